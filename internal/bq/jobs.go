@@ -13,6 +13,7 @@ import (
 
 	"cloud.google.com/go/bigquery"
 	"github.com/dustin/go-humanize"
+	"github.com/sethvargo/go-retry"
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/iterator"
 )
@@ -177,16 +178,20 @@ func (c *Client) once(ctx context.Context, id JobID, start func(id string) (*big
 
 // await stands in for Job.Wait, which polls for ever where a query has failed
 // with a backend error.
-func await(ctx context.Context, job *bigquery.Job) (err error) {
-	for pause := 5 * time.Millisecond; err == nil && !job.LastStatus().Done(); pause = min(pause*9/8, time.Second) {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
-			_, err = call(ctx, job.Status)
-		}
+func await(ctx context.Context, job *bigquery.Job) error {
+	if job.LastStatus().Done() {
+		return nil
 	}
-	return err
+	// A pause is an eighth of the time waited so far, which bounds what polling adds.
+	began := time.Now()
+	pauses := func(uint64) (time.Duration, bool) { return 5*time.Millisecond + time.Since(began)/8, false }
+	return retry.Do(ctx, retry.WithCappedDuration(time.Second, pauses), func(ctx context.Context) error {
+		status, err := call(ctx, job.Status)
+		if err == nil && !status.Done() {
+			return retry.RetryableError(fmt.Errorf("BigQuery job %s is still running", job.ID()))
+		}
+		return err
+	})
 }
 
 // Job is a job that has succeeded.

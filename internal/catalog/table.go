@@ -15,11 +15,12 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/smithy-go"
+	"github.com/sethvargo/go-retry"
 
 	"github.com/millrace-etl/millrace/internal/fault"
 	"github.com/millrace-etl/millrace/internal/objects"
@@ -39,7 +40,7 @@ func dial() (*dynamodb.Client, error) {
 	}
 	return dynamodb.NewFromConfig(settings, func(o *dynamodb.Options) {
 		// The default quota of retries runs out while a new table is being throttled.
-		o.Retryer = retry.NewStandard(func(s *retry.StandardOptions) { s.RateLimiter, s.MaxBackoff = ratelimit.None, time.Second })
+		o.Retryer = awsretry.NewStandard(func(s *awsretry.StandardOptions) { s.RateLimiter, s.MaxBackoff = ratelimit.None, time.Second })
 		o.HTTPClient = awshttp.NewBuildableClient().WithTimeout(time.Minute).WithTransportOptions(func(t *http.Transport) {
 			t.MaxIdleConnsPerHost = Concurrency
 		})
@@ -104,7 +105,8 @@ func (t Table) Identity(ctx context.Context) (identity string, err error) {
 
 // Ensure creates the tables if they are missing, and returns their identity.
 func (t Table) Ensure(ctx context.Context) (string, error) {
-	for pause := time.Duration(0); ; pause = time.Second {
+	pauses := retry.WithCappedDuration(time.Second, retry.NewExponential(50*time.Millisecond))
+	return retry.DoValue(ctx, pauses, func(ctx context.Context) (string, error) {
 		if identity, err := t.Identity(ctx); identity != "" || err != nil {
 			return identity, err
 		}
@@ -113,8 +115,8 @@ func (t Table) Ensure(ctx context.Context) (string, error) {
 				return "", t.classify(err)
 			}
 		}
-		time.Sleep(pause)
-	}
+		return "", retry.RetryableError(fmt.Errorf("DynamoDB table %s is not ready", t.Name))
+	})
 }
 
 func missing(err error) bool { return errors.As(err, new(*types.ResourceNotFoundException)) }

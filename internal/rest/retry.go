@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"time"
+
+	"github.com/sethvargo/go-retry"
 
 	"github.com/millrace-etl/millrace/internal/fault"
 	"github.com/millrace-etl/millrace/internal/rules"
@@ -32,19 +33,20 @@ func Internal(err error) bool {
 // Persist rides out a few seconds of trouble, or what Retry-After asks for, up
 // to a minute a time. A longer outage is left to the retries of the step.
 func Persist(ctx context.Context, call func() error) error {
-	for pause := 100 * time.Millisecond; ; pause *= 2 {
+	var asked time.Duration
+	pauses := retry.WithMaxRetries(4, retry.WithJitterPercent(50, retry.NewExponential(100*time.Millisecond)))
+	return retry.Do(ctx, func(attempt uint64) (time.Duration, bool) {
+		pause, stop := pauses(attempt)
+		return max(pause, min(asked, time.Minute)), stop
+	}, func(context.Context) error {
 		err := call()
-		if err == nil || pause > time.Second || fault.IsPermanent(err) || rules.Violated(err) != nil {
+		if fault.IsPermanent(err) || rules.Violated(err) != nil {
 			return err
 		}
-		wait := pause/2 + rand.N(pause)
+		asked = 0
 		if busy, ok := errors.AsType[*busyError](err); ok {
-			wait = max(wait, min(busy.wait, time.Minute))
+			asked = busy.wait
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return err
-		}
-	}
+		return retry.RetryableError(err)
+	})
 }

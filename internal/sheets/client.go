@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sethvargo/go-retry"
 	"google.golang.org/api/option"
 	api "google.golang.org/api/sheets/v4"
 
@@ -53,19 +53,16 @@ func (*Client) Close() error { return nil }
 // on the same first pages again.
 func ask[T any](ctx context.Context, c *Client, request func(context.Context) (T, error)) (T, error) {
 	giveUp := time.Now().Add(c.quotaWait)
-	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 16*time.Second) {
-		bounded, cancel := context.WithTimeout(ctx, 3*time.Minute)
-		reply, err := request(bounded)
-		cancel()
-		if google.Status(err) != http.StatusTooManyRequests || time.Now().After(giveUp) {
-			return reply, google.Classify(err, "share the spreadsheet with the worker's Google account, and enable the Sheets API in its project")
+	pauses := retry.WithJitterPercent(20, retry.WithCappedDuration(16*time.Second, retry.NewExponential(250*time.Millisecond)))
+	return retry.DoValue(ctx, pauses, func(ctx context.Context) (T, error) {
+		ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+		defer cancel()
+		reply, err := request(ctx)
+		if google.Status(err) == http.StatusTooManyRequests && time.Now().Before(giveUp) {
+			return reply, retry.RetryableError(err)
 		}
-		select {
-		case <-ctx.Done():
-			return reply, ctx.Err()
-		case <-time.After(pause + rand.N(pause/4)):
-		}
-	}
+		return reply, google.Classify(err, "share the spreadsheet with the worker's Google account, and enable the Sheets API in its project")
+	})
 }
 
 // Tab is one tab of a spreadsheet.
