@@ -249,11 +249,11 @@ func TestNothingEmptiesTheFactsUnasked(t *testing.T) {
 	p.Edit(func(tab *sheets.Tab) { tab.Set("D1", "Shfit") })
 	stops(`no cell says "shift"; not in the configuration: D1 "Shfit"`, "--allow-deletes")
 	p.Sheets.Put(plant.Book, small(0))
-	stops("has 0 rows and DM.FACT_oee_main has 3", "--force")
+	stops("would delete 3 of the target's 3 rows", "--force")
 	p.Sheets.Put(plant.Book, sheets.Tab{Title: "OEE"})
 	stops("is empty; nothing was changed. If that is meant, run again with --allow-deletes")
 	p.Sheets.Put(plant.Book, small(1))
-	stops("has 1 rows and DM.FACT_oee_main has 3")
+	stops("would delete 2 of the target's 3 rows")
 
 	require.EqualValues(t, 2, run(p, 0, "--allow-deletes").Deleted)
 	requireFacts(p, "L1|100|1")

@@ -92,8 +92,8 @@ func TestVanishedProductsAreDisabledUnlessTheFeedSeemsCutOff(t *testing.T) {
 	w.run(0)
 	before := w.writes()
 	for file, cause := range map[string]string{
-		numbered(3):                            "3 of 6 products are missing",
-		numbered(0):                            "6 of 6 products are missing",
+		numbered(3):                            "3 of the target's 6 products",
+		numbered(0):                            "6 of the target's 6 products",
 		whole[:len(whole)-8]:                   "the file is cut off",
 		strings.TrimSuffix(numbered(5), "5\n"): "the last line has lost its line break",
 		"<html>Sign in</html>":                 `names a column "sku"`,

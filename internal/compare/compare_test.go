@@ -51,12 +51,3 @@ func TestDifferencesAreFoundAmongRecordsThatSpillToDisk(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, spilled)
 }
-
-func TestOnlyALargeShareIsSweeping(t *testing.T) {
-	for _, c := range []struct {
-		extra, target int64
-		want          bool
-	}{{0, 0, false}, {1, 3, false}, {1, 1, true}, {10, 20, false}, {11, 100, true}, {100, 1000, false}} {
-		require.Equal(t, c.want, Sweeping(c.extra, c.target), c)
-	}
-}

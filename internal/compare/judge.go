@@ -158,9 +158,7 @@ func latest(records []Record) (version Record, present bool) {
 
 func stamp(ms int64) string { return job.Stamp(time.UnixMilli(ms)) }
 
-// Sweeping reports whether deleting the extra keys would remove a large share
-// of the target, as an empty or wrong source would make it: over half, or over
-// a tenth and more than ten.
+// Sweeping reports whether deleting the extra keys needs --allow-deletes.
 func Sweeping(extra, target int64) bool {
-	return extra*2 > target || extra > 10 && extra*10 > target
+	return job.Loss{Gone: extra, Held: target, MaxShrink: job.DefaultMaxShrink}.Check(job.Input{}) != nil
 }

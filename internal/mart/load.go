@@ -99,16 +99,15 @@ func (s *Sheet) Weigh(have Standing, in job.Input, now time.Time) (Load, error) 
 	for i, f := range s.Facts {
 		l.Account.Tables[f.Table.Name()] += l.FactRows[i]
 	}
-	const remedy = "nothing was changed. If that is meant, run again with --allow-deletes"
-	switch held := have.factRows[0]; {
-	case in.AllowDeletes, l.Keyless:
-	case s.places == nil:
-		return l, fault.Permanentf("tab %q is empty; %s", s.Sheet.Tab, remedy)
-	case float64(s.distinct) < float64(held)*(1-s.MaxShrink):
-		return l, fault.Permanentf("tab %q has %d rows and %s has %d, so more than %.4g%% would be deleted; %s",
-			s.Sheet.Tab, s.distinct, s.Facts[0].Table, held, 100*s.MaxShrink, remedy)
+	if l.Keyless {
+		return l, nil // such a load deletes nothing
 	}
-	return l, nil
+	held := max(have.factRows[0], 0)
+	loss := job.Loss{Gone: held - int64(s.distinct), Held: held, Records: "rows", MaxShrink: s.MaxShrink}
+	if s.places == nil {
+		loss.Doubt = fmt.Sprintf("tab %q is empty", s.Sheet.Tab)
+	}
+	return l, loss.Check(in)
 }
 
 // CheckOrder refuses a run that holds the turn and yet is older than the last load.

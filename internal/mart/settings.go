@@ -30,7 +30,7 @@ type Settings struct {
 	Views      []bq.Dataset `yaml:"views" json:"views" jsonschema_description:"Datasets that get an authorized view of each fact."`
 	ViewPrefix string       `yaml:"view_prefix" json:"view_prefix" jsonschema_description:"Goes before a fact's name to name its views (V_)."`
 	Log        bq.Dataset   `yaml:"log" json:"log" jsonschema_description:"Dataset of run_jobs and log_tables (that of stg)."`
-	MaxShrink  float64      `yaml:"max_shrink" json:"max_shrink" jsonschema_description:"Share of its rows that the sheet may lose without --allow-deletes (0.5)."`
+	MaxShrink  float64      `yaml:"max_shrink" json:"max_shrink" jsonschema_description:"Share of its rows that the sheet may lose without --allow-deletes (0.2)."`
 	MaxBytes   bq.Bytes     `yaml:"max_bytes_billed" json:"max_bytes_billed" jsonschema_description:"Cap on each query (10GB)."`
 }
 
@@ -66,7 +66,7 @@ type Unpivot struct {
 
 // Defaults returns the settings of a pipeline that sets nothing.
 func Defaults() Settings {
-	return Settings{Sheet: Source{StartRow: 2}, ViewPrefix: "V_", MaxShrink: 0.5, MaxBytes: "10GB"}
+	return Settings{Sheet: Source{StartRow: 2}, ViewPrefix: "V_", MaxShrink: job.DefaultMaxShrink, MaxBytes: "10GB"}
 }
 
 // Resolve implements config.Settings.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/millrace-etl/millrace/internal/fault"
 	"github.com/millrace-etl/millrace/internal/feedfile"
+	"github.com/millrace-etl/millrace/internal/job"
 	"github.com/millrace-etl/millrace/internal/ledger"
 	"github.com/millrace-etl/millrace/internal/rules"
 )
@@ -129,7 +130,7 @@ func (s *survey) add(p product) {
 // a catalogue that seems cut off. A garbled row may be any of them, so with one
 // nothing vanishes.
 func (f *Feed) vanished(ctx context.Context, v Vendor, files []*file, s survey) (gone []record, err error) {
-	var live, missing int
+	var live, missing int64
 	if err := f.ledger(v.task()).Walk(ctx, 5000, func(entries []ledger.Entry) error {
 		for _, e := range entries {
 			_, present := s.contents[xxh3.HashString(e.ID)]
@@ -146,14 +147,12 @@ func (f *Feed) vanished(ctx context.Context, v Vendor, files []*file, s survey) 
 	}); err != nil {
 		return nil, err
 	}
-	cut := slices.ContainsFunc(files, func(f *file) bool { return f.OpenEnded && !f.known.OpenEnded })
-	shrunk := float64(missing) > max(1, v.maxShrink()*float64(live)) || s.usable == 0
-	if missing > 0 && (cut || shrunk) && !f.task.Input.AllowDeletes {
-		sign := fmt.Sprintf("%d of %d products are missing", missing, live)
-		if cut {
-			sign += " and the last line has lost its line break"
-		}
-		return nil, fault.Permanentf("%s, so the feed may be cut off and nothing was changed; if it is right, run with --allow-deletes", sign)
+	loss := job.Loss{Gone: missing, Held: live, Records: "products", MaxShrink: v.maxShrink()}
+	if missing > 0 && slices.ContainsFunc(files, func(f *file) bool { return f.OpenEnded && !f.known.OpenEnded }) {
+		loss.Doubt = "the last line has lost its line break"
+	}
+	if err := loss.Check(f.task.Input); err != nil {
+		return nil, err
 	}
 	if s.garbled {
 		return nil, nil

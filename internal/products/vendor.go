@@ -13,6 +13,7 @@ import (
 	"github.com/millrace-etl/millrace/internal/catalog"
 	"github.com/millrace-etl/millrace/internal/config"
 	"github.com/millrace-etl/millrace/internal/feedfile"
+	"github.com/millrace-etl/millrace/internal/job"
 	"github.com/millrace-etl/millrace/internal/objects"
 	"github.com/millrace-etl/millrace/internal/rules"
 )
@@ -66,7 +67,7 @@ func (v *Vendor) resolve(f *config.File) (err error) {
 	return cmp.Or(err, v.Validate())
 }
 
-func (v *Vendor) maxShrink() float64 { return *cmp.Or(v.MaxShrink, new(0.2)) }
+func (v *Vendor) maxShrink() float64 { return *cmp.Or(v.MaxShrink, new(job.DefaultMaxShrink)) }
 
 func (v *Vendor) task() string { return Collect + "/" + v.Name }
 
