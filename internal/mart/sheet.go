@@ -157,4 +157,4 @@ func pick(values []string, positions []int) []string {
 	return picked
 }
 
-func spellKey(key string) string { return strings.ReplaceAll(key, separator, ", ") }
+func spellKey(key string) string { return job.SpellKey(strings.Split(key, separator)) }

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/millrace-etl/millrace/internal/fault"
+	"github.com/millrace-etl/millrace/internal/job"
 	"github.com/millrace-etl/millrace/internal/postgres"
 	"github.com/millrace-etl/millrace/internal/state"
 )
@@ -140,9 +141,9 @@ func (t *Table) updateSQL() string {
 	return fmt.Sprintf(`
 		UPDATE %s AS payment SET %s
 		FROM unnest(%s) WITH ORDINALITY AS millrace_changes (%s, millrace_position)
-		WHERE %s RETURNING millrace_position, array_to_string(ARRAY[%s]::text[], ' / ')`,
+		WHERE %s RETURNING millrace_position, array_to_string(ARRAY[%s]::text[], '%s')`,
 		t.name, strings.Join(assignments, ", "), strings.Join(arrays, ", "), strings.Join(aliases, ", "),
-		strings.Join(conditions, " AND "), postgres.Idents(names(t.primary)))
+		strings.Join(conditions, " AND "), postgres.Idents(names(t.primary)), job.KeySeparator)
 }
 
 func (t *Table) updateArguments(changes []change) []any {

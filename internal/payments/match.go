@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/millrace-etl/millrace/internal/job"
 	"github.com/millrace-etl/millrace/internal/state"
 )
 
@@ -128,10 +129,8 @@ func (t *Table) values(m match) ([]string, *state.Reject) {
 }
 
 func (m match) rejected(field, reason, detail string) *state.Reject {
-	return &state.Reject{ID: fmt.Sprint(m.Payment.Digest, "-", m.Nth), Key: spellKey(m.Payment.Key), Field: field, Reason: reason + ": " + detail}
+	return &state.Reject{ID: fmt.Sprint(m.Payment.Digest, "-", m.Nth), Key: job.SpellKey(m.Payment.Key), Field: field, Reason: reason + ": " + detail}
 }
-
-func spellKey(key []string) string { return strings.Join(key, " / ") }
 
 // quote spells values for people: one as "a", several as ("a", "b").
 func quote(values ...string) string {

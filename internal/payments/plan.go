@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+
+	"github.com/millrace-etl/millrace/internal/job"
 )
 
 // Plan is what a run would do now.
@@ -61,7 +63,7 @@ func (t *Table) sample(v verdict) Sample {
 	if v.reject != nil {
 		return Sample{Key: v.reject.Key, Reason: v.reject.Reason}
 	}
-	sample := Sample{Key: spellKey(v.Payment.Key), Fill: map[string]string{}}
+	sample := Sample{Key: job.SpellKey(v.Payment.Key), Fill: map[string]string{}}
 	values, _ := t.values(v.match)
 	for i, value := range values {
 		if value != "" {

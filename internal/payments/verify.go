@@ -124,7 +124,7 @@ func (c *comparison) key(rows iter.Seq[payment], fills []recorded, offered candi
 		}
 	}
 	note := func(kind string, key []string, format string, args ...any) {
-		found = append(found, state.Difference{Kind: kind, Key: spellKey(key), Detail: fmt.Sprintf(format, args...)})
+		found = append(found, state.Difference{Kind: kind, Key: job.SpellKey(key), Detail: fmt.Sprintf(format, args...)})
 	}
 	if fillable > 0 {
 		note("missing", key, "%d unmapped, though the sales table has %s", fillable, offered)
