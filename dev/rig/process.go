@@ -83,6 +83,7 @@ func (p *Project) Start(args ...string) *Process {
 		proc.cmd.Env = append(proc.cmd.Env, name+"="+value)
 	}
 	require.NoError(p.T, proc.cmd.Start())
+	p.started.Store(proc, nil)
 	ended := make(chan struct{})
 	go func() {
 		_ = proc.cmd.Wait() // the exit code tells

@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"log/slog"
@@ -36,8 +37,10 @@ type Project struct {
 	// Finally, if set, is called once the project is cleared away.
 	Finally func()
 
-	s3   *s3.Client
-	dial func() (*starter.Client, error)
+	// started holds each *Process.
+	started sync.Map
+	s3      *s3.Client
+	dial    func() (*starter.Client, error)
 }
 
 // Header opens a configuration, up to its first connection, "db".
@@ -139,11 +142,11 @@ func File(t testing.TB, path string) string {
 	return string(content)
 }
 
-// Sample returns the path of a public sample that lies beside the checkout, and
-// skips the test where it is absent.
+// Sample returns the path of a public sample in the folder MILLRACE_SAMPLES, and
+// skips the test where it is absent. docs/local-stack.md lists the samples.
 func Sample(t testing.TB, name string) string {
 	t.Helper()
-	path := inCheckout(t, filepath.Join("..", "shared", "samples", name))
+	path := filepath.Join(cmp.Or(os.Getenv("MILLRACE_SAMPLES"), inCheckout(t, "../shared/samples")), name)
 	if _, err := os.Stat(path); err != nil {
 		t.Skip("no public sample at", path)
 	}

@@ -30,14 +30,21 @@ func (p *Project) Temporal() *starter.Client {
 
 // clearTemporal ends the runs that a test left open.
 func (p *Project) clearTemporal() {
-	ctx, temporal := context.Background(), p.Temporal()
-	defer temporal.Close()
-	open, _ := temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{
-		Query: fmt.Sprintf("TaskQueue = '%s' AND ExecutionStatus = 'Running'", job.Control.In(p.Name)),
-	})
-	for _, run := range open.GetExecutions() {
-		_ = temporal.TerminateWorkflow(ctx, run.GetExecution().GetWorkflowId(), "", "the test has ended")
+	defer p.Temporal().Close()
+	for _, run := range p.executions(" AND ExecutionStatus = 'Running'") {
+		_ = p.Temporal().TerminateWorkflow(context.Background(), run.WorkflowID, "", "the test has ended")
 	}
+}
+
+// executions returns the first page of the project's executions.
+func (p *Project) executions(filter string) (runs []starter.Execution) {
+	page, _ := p.Temporal().ListWorkflow(context.Background(), &workflowservice.ListWorkflowExecutionsRequest{
+		Query: fmt.Sprintf("TaskQueue = '%s'%s", job.Control.In(p.Name), filter),
+	})
+	for _, info := range page.GetExecutions() {
+		runs = append(runs, starter.Execution{WorkflowID: info.GetExecution().GetWorkflowId(), RunID: info.GetExecution().GetRunId()})
+	}
+	return runs
 }
 
 // Execution returns the latest execution of a workflow.
@@ -92,7 +99,11 @@ func (p *Project) History(run starter.Execution) *history.History {
 // included, to be searched.
 func (p *Project) HistoryText(workflowID string) string {
 	p.T.Helper()
-	raw, err := proto.Marshal(p.History(starter.Execution{WorkflowID: workflowID}))
+	return p.historyText(starter.Execution{WorkflowID: workflowID})
+}
+
+func (p *Project) historyText(run starter.Execution) string {
+	raw, err := proto.Marshal(p.History(run))
 	require.NoError(p.T, err)
 	return string(raw)
 }

@@ -88,11 +88,7 @@ func TestAFaultInTheSetupFailsAtOnceAndShowsNoSecret(t *testing.T) {
 			require.NotContains(t, run.Stderr, "being retried")
 			require.NotZero(t, check.Code)
 			require.Contains(t, check.Stdout+check.Stderr, c.says)
-			seen := fmt.Sprint(run, check)
-			if id := regexp.MustCompile(`workflows/(\S+)`).FindStringSubmatch(run.Stderr); id != nil {
-				seen += f.HistoryText(id[1])
-			}
-			require.NotContains(t, seen, secret)
+			f.RequireNoLeak(secret)
 		})
 	}
 }
