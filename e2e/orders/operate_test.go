@@ -2,7 +2,6 @@ package orders
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
