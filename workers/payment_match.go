@@ -10,7 +10,7 @@ import (
 
 func init() {
 	register(registration[payments.Settings]{
-		name: "payment-match", defaults: payments.Defaults,
+		name: "payment-match", defaults: payments.Defaults, flags: []string{"repair"},
 		run: workflows.PaymentMatch, verify: workflows.VerifyPaymentMatch,
 		activities: func(pool *connect.Pool) any { return &steps.Activities{Pool: pool} },
 		inspector:  func(pool *connect.Pool) job.Inspector[payments.Settings] { return steps.Inspector{Pool: pool} },

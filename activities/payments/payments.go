@@ -3,6 +3,9 @@ package payments
 
 import (
 	"context"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/millrace-etl/millrace/internal/bq"
 	"github.com/millrace-etl/millrace/internal/connect"
@@ -22,18 +25,15 @@ type Input struct {
 }
 
 // Activities are the steps.
-type Activities struct{ Pool *connect.Pool }
+type Activities struct {
+	Pool *connect.Pool
+	// room has a semaphore for each *postgres.DB of the state, as large as its pool.
+	room sync.Map
+}
 
 // FetchPayments lists the rows that have no item.
 func (a *Activities) FetchPayments(ctx context.Context, in Input) (payments.Work, error) {
-	run, table, err := a.open(ctx, in)
-	if err == nil {
-		err = table.Writable() // before a scan is paid for
-	}
-	if err != nil {
-		return in.Work, err
-	}
-	return run.Fetch(ctx, table)
+	return onTable(ctx, a, in, payments.Run.Fetch)
 }
 
 // MapToSales looks all the keys up in one scan of the sales table.
@@ -46,25 +46,18 @@ func (a *Activities) MapToSales(ctx context.Context, in Input) (payments.Work, e
 	if err != nil {
 		return in.Work, err
 	}
-	return run.Map(ctx, sales, in.Work)
+	return run.Map(ctx, sales)
 }
 
 // ValidateMatches accepts the payments that have one candidate, which fits.
 func (a *Activities) ValidateMatches(ctx context.Context, in Input) (payments.Work, error) {
-	run, table, err := a.open(ctx, in)
-	if err != nil {
-		return in.Work, err
-	}
-	return run.Validate(ctx, table, in.Work)
+	return onTable(ctx, a, in, payments.Run.Validate)
 }
 
 // UpdatePayments fills the matched rows in place.
 func (a *Activities) UpdatePayments(ctx context.Context, in Input) error {
-	run, table, err := a.open(ctx, in)
-	if err != nil {
-		return err
-	}
-	return run.Update(ctx, table, in.Work)
+	_, err := onTable(ctx, a, in, payments.Run.Update)
+	return err
 }
 
 // ReportPayments stores and logs what is left, and returns the run's account.
@@ -73,42 +66,51 @@ func (a *Activities) ReportPayments(ctx context.Context, in Input) (job.Result, 
 	if err != nil {
 		return job.Result{}, err
 	}
-	return run.Report(ctx, in.Settings, in.Work)
+	return run.Report(ctx)
 }
 
 // ListPaymentKeys lists the keys that a verification looks at.
 func (a *Activities) ListPaymentKeys(ctx context.Context, in Input) (payments.Work, error) {
-	run, table, err := a.open(ctx, in)
-	if err != nil {
-		return in.Work, err
-	}
-	return run.ListKeys(ctx, table, in.Settings)
+	return onTable(ctx, a, in, payments.Run.ListKeys)
 }
 
 // ComparePayments finds where the table, the record and the sales disagree.
 func (a *Activities) ComparePayments(ctx context.Context, in Input) (job.Result, error) {
-	run, table, err := a.open(ctx, in)
-	if err != nil {
-		return job.Result{}, err
-	}
-	return run.Compare(ctx, table, in.Settings, in.Work)
+	return onTable(ctx, a, in, payments.Run.Compare)
+}
+
+// RecheckPayments counts the keys that a repair has left unmapped, though they have a match.
+func (a *Activities) RecheckPayments(ctx context.Context, in Input) (int64, error) {
+	return onTable(ctx, a, in, payments.Run.Recheck)
 }
 
 func (a *Activities) run(ctx context.Context, in Input) (payments.Run, error) {
 	store, err := a.Pool.State(ctx)
-	if err == nil && store.DB.Config().MaxConns < payments.Connections {
-		err = fault.Permanentf("a step needs %d connections at once; raise pool_max_conns in the url of the state's connection", payments.Connections)
-	}
-	return payments.Run{Run: in.Run, State: store}, err
+	return payments.Run{Run: in.Run, Settings: in.Settings, Work: in.Work, State: store, HistoryDays: a.Pool.Config().HistoryDays}, err
 }
 
-func (a *Activities) open(ctx context.Context, in Input) (payments.Run, *payments.Table, error) {
+// onTable does a step that holds some connections while it waits for more. Steps
+// that together hold a whole pool would wait for ever, so each first reserves all it may need.
+func onTable[T any](ctx context.Context, a *Activities, in Input, step func(payments.Run, context.Context, *payments.Table) (T, error)) (out T, err error) {
 	run, err := a.run(ctx, in)
 	if err != nil {
-		return run, nil, err
+		return out, err
 	}
+	size := int64(run.State.DB.Config().MaxConns)
+	if size < payments.Connections {
+		return out, fault.Permanentf("a step needs %d connections at once; raise pool_max_conns in the url of the state's connection", payments.Connections)
+	}
+	stored, _ := a.room.LoadOrStore(run.State.DB, semaphore.NewWeighted(size))
+	room := stored.(*semaphore.Weighted)
+	if err := room.Acquire(ctx, payments.Connections); err != nil {
+		return out, err
+	}
+	defer room.Release(payments.Connections)
 	table, err := openTable(ctx, a.Pool, in.Settings)
-	return run, table, err
+	if err != nil {
+		return out, err
+	}
+	return step(run, ctx, table)
 }
 
 func openTable(ctx context.Context, pool *connect.Pool, s payments.Settings) (*payments.Table, error) {

@@ -171,6 +171,40 @@ func TestVerifyFindsWhatHasChangedSinceAFill(t *testing.T) {
 	}, report.Listed)
 }
 
+func TestARepairFillsWhatIsMissingAndOverwritesNothing(t *testing.T) {
+	s := newShop(t, plainTable, plainSales)
+	s.trade(4)
+	s.Worker()
+	s.Result(0, "run", pipeline)
+	s.finance.Exec(`UPDATE channel_payment_report SET order_item_id = NULL WHERE order_id IN ('o1', 'o2')`)
+	repair := s.Result(0, "verify", pipeline, "--repair")
+	require.Equal(t, []int64{2, 2, 2}, []int64{repair.Differences["missing"], repair.Repaired, repair.Delivered})
+	require.Equal(t, 4, s.count(rightlyFilled))
+	require.Empty(t, s.Result(0, "verify", pipeline).Differences)
+	s.Record("payment-match-repair", repair.WorkflowID)
+
+	s.finance.Exec(`UPDATE channel_payment_report SET order_item_id = NULL WHERE order_id IN ('o1', 'o2');
+		UPDATE channel_payment_report SET order_item_id = 'by hand' WHERE order_id = 'o3';
+		ALTER TABLE channel_payment_report ADD CHECK (order_item_id <> 'i2')`)
+	repair = s.Result(3, "verify", pipeline, "--repair")
+	require.Equal(t, map[string]int64{"missing": 2, "changed": 1}, repair.Differences)
+	require.EqualValues(t, 1, repair.Repaired)
+	require.Equal(t, []string{"i1|Cup", "NULL|Cup", "by hand|Cup", "i4|Cup"}, s.items())
+}
+
+func TestFillsStayOnRecordWhileTheHistoryOrVerifyReachesThem(t *testing.T) {
+	s := newShop(t, plainTable, plainSales)
+	s.trade(2)
+	s.Worker()
+	s.Result(0, "run", pipeline)
+	for _, c := range []struct{ age, setting, want string }{{"89", "", "2|2"}, {"199", "    verify_days: 200\n", "2|2"}, {"91", "", "0|0"}} {
+		s.Exec("UPDATE millrace.payment_batches SET run_time = now() - interval '" + c.age + " days'")
+		s.Write("millrace.yaml", configuration+c.setting)
+		s.Result(0, "run", pipeline)
+		require.Equal(t, c.want, s.recorded(), c.age)
+	}
+}
+
 func TestCheckNamesWhatIsWrong(t *testing.T) {
 	s := newShop(t, plainTable, `(customer_order_id STRING, sku STRING, order_item_id STRING, product_name STRING, rough FLOAT64)`)
 	for _, c := range []struct {

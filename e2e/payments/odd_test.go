@@ -5,9 +5,12 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
+
+	"github.com/millrace-etl/millrace/dev/rig"
 )
 
 func TestOddNamesStayNames(t *testing.T) {
@@ -92,6 +95,39 @@ func TestAPoolThatIsTooSmallIsNamed(t *testing.T) {
 	s.Env["FINANCE_URL"] = withOption(t, s.Env["FINANCE_URL"], "pool_max_conns", "1")
 	require.EqualValues(t, 6000, s.Result(0, "run", pipeline, "--worker").Delivered)
 	require.EqualValues(t, 6000, s.Result(0, "verify", pipeline, "--worker").Read)
+}
+
+func TestPipelinesTakeTurnsOnAPoolThatFitsOneStep(t *testing.T) {
+	s := newShop(t, plainTable, plainSales)
+	s.trade(5001)
+	head, body, _ := strings.Cut(configuration, "  "+pipeline+":")
+	names := []string{"a", "b", "c", "d"}
+	for _, name := range names {
+		s.Exec("CREATE TABLE " + name + plainTable + "; INSERT INTO " + name + " SELECT 'o' || i, 'CUP' FROM generate_series(1, 5001) i")
+		head += "  " + name + ":" + strings.Replace(body, "finance, table: public.channel_payment_report", "db, table: "+name, 1)
+	}
+	s.Write("millrace.yaml", head)
+	s.Env["DB_URL"] = withOption(t, s.Env["DB_URL"], "pool_max_conns", "4")
+	s.Worker()
+	for _, verb := range []string{"run", "verify"} {
+		// Each pipeline's first step is stopped at its table, so that all go on at the same moment.
+		release := hold(s.Project, "LOCK a, b, c, d")
+		var commands []*rig.Process
+		for _, name := range names {
+			commands = append(commands, s.Start(verb, name))
+		}
+		s.Await("all to have their turn", func() bool {
+			return s.Rows("SELECT to_regclass('millrace.runs')")[0] != "NULL" && len(s.Rows("SELECT 1 FROM millrace.runs WHERE status = 'running'")) == len(names)
+		})
+		awaitLockWait(s.Project, "relation")
+		time.Sleep(200 * time.Millisecond)
+		release()
+		s.Await("all to end", func() bool { return len(s.Rows("SELECT 1 FROM millrace.runs WHERE ended_at IS NULL")) == 0 })
+		for _, command := range commands {
+			require.Zero(t, command.Wait().Code)
+		}
+	}
+	require.Equal(t, []string{"20004"}, s.Rows("SELECT count(*) FROM (TABLE a UNION ALL TABLE b UNION ALL TABLE c UNION ALL TABLE d) t WHERE "+rightlyFilled))
 }
 
 func withOption(t *testing.T, address, name, value string) string {

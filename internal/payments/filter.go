@@ -46,7 +46,7 @@ type filterBuilder struct {
 }
 
 func (b *filterBuilder) add(digest string, key []string) {
-	if digest == b.last {
+	if digest == b.last || flaw(key) >= 0 {
 		return
 	}
 	b.last = digest

@@ -32,7 +32,7 @@ const (
 // or 0 if it filled nothing. State and payments may be different databases, with
 // no transaction across them. So the entry holds the transaction's ID, by which
 // settle learns the outcome should this worker die first.
-func (r Run) record(ctx context.Context, w Work, b *batch) (entry int64, err error) {
+func (r Run) record(ctx context.Context, b *batch) (entry int64, err error) {
 	var transaction string
 	if err := b.tx.QueryRow(ctx, `SELECT pg_current_xact_id()::text`).Scan(&transaction); err != nil {
 		return 0, err
@@ -42,14 +42,14 @@ func (r Run) record(ctx context.Context, w Work, b *batch) (entry int64, err err
 		return 0, err
 	}
 	err = r.State.Commit(ctx, r.Run, func(tx state.Tx) error {
-		if err := tx.PutRejects(ctx, "", w.Held.ID, slices.Concat(b.refused, b.held)); err != nil || len(b.filled) == 0 {
+		if err := tx.PutRejects(ctx, "", r.Work.Held.ID, slices.Concat(b.refused, b.held)); err != nil || len(b.filled) == 0 {
 			return err
 		}
 		return tx.QueryRow(ctx, `
 			INSERT INTO millrace.payment_batches (project, pipeline, run_id, run_time, stage, transaction_id, outcome,
 				payment_table, key_columns, fill_columns, row_count, fills)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) RETURNING id`,
-			tx.Project, r.Pipeline, r.ID, r.Time, w.Matches.ID, transaction, inProgress,
+			tx.Project, r.Pipeline, r.ID, r.Time, r.Work.Matches.ID, transaction, inProgress,
 			b.table.name, names(b.table.keys), names(b.table.fills), len(b.filled), fills).Scan(&entry)
 	})
 	return entry, err
@@ -61,6 +61,13 @@ func (r Run) conclude(ctx context.Context, entry int64, outcome string) (err err
 	} else {
 		_, err = r.State.DB.Exec(ctx, `UPDATE millrace.payment_batches SET outcome = $2 WHERE id = $1`, entry, outcome)
 	}
+	return err
+}
+
+// expire drops the fills that neither the history of runs nor a verification reaches back to.
+func (r Run) expire(ctx context.Context) error {
+	_, err := r.State.DB.Exec(ctx, `DELETE FROM millrace.payment_batches WHERE project = $1 AND pipeline = $2 AND run_time < $3`,
+		r.State.Project, r.Pipeline, r.Time.AddDate(0, 0, -max(r.HistoryDays, r.Settings.VerifyDays)))
 	return err
 }
 

@@ -17,11 +17,11 @@ const rejectsLogged = 100
 
 // Report replaces the pipeline's rejects with what this run has left, and
 // draws up the run's account.
-func (r Run) Report(ctx context.Context, s Settings, w Work) (job.Result, error) {
+func (r Run) Report(ctx context.Context) (job.Result, error) {
 	var filled int64
 	var held Held
 	err := r.State.Commit(ctx, r.Run, func(tx state.Tx) error {
-		if err := r.replaceRejects(ctx, tx, w.Held); err != nil {
+		if err := replaceRejects(ctx, tx, r.Work.Held); err != nil {
 			return err
 		}
 		return tx.QueryRow(ctx, `
@@ -30,18 +30,18 @@ func (r Run) Report(ctx context.Context, s Settings, w Work) (job.Result, error)
 				count(*) FILTER (WHERE starts_with(reason, $5)), count(*) FILTER (WHERE starts_with(reason, $6)),
 				count(*) FILTER (WHERE starts_with(reason, $7)), count(*) FILTER (WHERE starts_with(reason, $8))
 			FROM millrace.rejects WHERE project = $1 AND pipeline = $2`,
-			tx.Project, r.Pipeline, w.Matches.ID, committed, unmatched, ambiguous, invalid, locked).
+			tx.Project, r.Pipeline, r.Work.Matches.ID, committed, unmatched, ambiguous, invalid, locked).
 			Scan(&filled, &held.Unmatched, &held.Ambiguous, &held.Invalid, &held.Locked)
 	})
 	if err != nil {
 		return job.Result{}, err
 	}
-	return account(s, w, filled, held), r.logRejects(ctx, held)
+	return account(r.Settings, r.Work, filled, held), r.logRejects(ctx, held)
 }
 
-func (r Run) replaceRejects(ctx context.Context, tx state.Tx, held Stage) error {
+func replaceRejects(ctx context.Context, tx state.Tx, held Stage) error {
 	for position := range held.Chunks {
-		rejects, err := readChunk[reject](ctx, r, held, position)
+		rejects, err := readChunk[reject](ctx, tx, held, position)
 		if err == nil {
 			err = tx.PutRejects(ctx, "", held.ID, each(rejects, func(_ int, r reject) state.Reject { return state.Reject(r) }))
 		}

@@ -14,7 +14,12 @@ import (
 // Run does the steps of one run. Each may be done twice, even at the same moment.
 type Run struct {
 	job.Run
+	Settings Settings
+	// Work is what the earlier steps have handed on.
+	Work  Work
 	State *state.Store
+	// HistoryDays is the project's history_days.
+	HistoryDays int
 }
 
 // Work is what the steps of a run hand on.
@@ -44,11 +49,14 @@ func (r Run) tidy(ctx context.Context, t *Table) error {
 	if err := r.settle(ctx, t); err != nil {
 		return err
 	}
-	return r.clearStages(ctx)
+	return cmp.Or(r.expire(ctx), r.clearStages(ctx))
 }
 
 // Fetch lists the unmapped payments.
 func (r Run) Fetch(ctx context.Context, t *Table) (w Work, err error) {
+	if err := t.writable(); err != nil { // before a scan is paid for
+		return w, err
+	}
 	if err := r.tidy(ctx, t); err != nil {
 		return w, err
 	}
@@ -61,9 +69,7 @@ func (r Run) Fetch(ctx context.Context, t *Table) (w Work, err error) {
 		if err != nil {
 			return w, err
 		}
-		if flaw(p.Key) < 0 {
-			keys.add(p.Digest, p.Key)
-		}
+		keys.add(p.Digest, p.Key)
 		job.Advance(ctx, 1)
 	}
 	if err := payments.flush(ctx); err != nil {
@@ -75,7 +81,8 @@ func (r Run) Fetch(ctx context.Context, t *Table) (w Work, err error) {
 }
 
 // Map lists the sales of the keys. A further attempt reads the same scan's result.
-func (r Run) Map(ctx context.Context, s *Sales, w Work) (Work, error) {
+func (r Run) Map(ctx context.Context, s *Sales) (Work, error) {
+	w := r.Work
 	keys, err := r.readFilter(ctx, w.Keys)
 	if err = cmp.Or(err, r.fresh()); err != nil {
 		return w, err
@@ -95,7 +102,8 @@ func (r Run) Map(ctx context.Context, s *Sales, w Work) (Work, error) {
 }
 
 // Validate divides the payments into matches and those that are held back.
-func (r Run) Validate(ctx context.Context, t *Table, w Work) (Work, error) {
+func (r Run) Validate(ctx context.Context, t *Table) (Work, error) {
+	w := r.Work
 	matches, held := newStage[match](r), newStage[reject](r)
 	for v, err := range t.merge(readStage[payment](ctx, r, w.Payments), readStage[sale](ctx, r, w.Sales)) {
 		if err == nil && v.reject == nil {

@@ -62,9 +62,9 @@ func (w *stageWriter[T, P]) flush(ctx context.Context) error {
 	return err
 }
 
-func readChunk[T any, P staged[T]](ctx context.Context, run Run, s Stage, position int) ([]T, error) {
+func readChunk[T any, P staged[T]](ctx context.Context, db querier, s Stage, position int) ([]T, error) {
 	var chunk []byte
-	err := run.State.DB.QueryRow(ctx, `SELECT chunk FROM millrace.payment_stages WHERE stage = $1 AND position = $2`, s.ID, position).Scan(&chunk)
+	err := db.QueryRow(ctx, `SELECT chunk FROM millrace.payment_stages WHERE stage = $1 AND position = $2`, s.ID, position).Scan(&chunk)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, fmt.Errorf("a later run has cleared this one's lists: %w", fault.ErrSuperseded)
 	}
@@ -84,7 +84,7 @@ func readStage[T any, P staged[T]](ctx context.Context, run Run, s Stage) stream
 			var reading errgroup.Group
 			if position < s.Chunks {
 				reading.Go(func() (err error) {
-					next, err = readChunk[T, P](ctx, run, s, position)
+					next, err = readChunk[T, P](ctx, run.State.DB, s, position)
 					return err
 				})
 			}

@@ -12,6 +12,7 @@ type stream[T any] = iter.Seq2[T, error]
 
 type querier interface {
 	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
 }
 
 // query streams the rows of a statement into the fields that aim appends to a list.

@@ -97,8 +97,8 @@ func (t *Table) fillable() (err error) {
 	return err
 }
 
-// Writable names the grant that the connection's user lacks for an update.
-func (t *Table) Writable() error {
+// writable names the grant that the connection's user lacks for an update.
+func (t *Table) writable() error {
 	if slices.ContainsFunc(t.fills, func(c column) bool { return !c.Writable }) {
 		return fault.Permanentf("GRANT UPDATE (%s) ON %s to the user of the payments connection", postgres.Idents(names(t.fills)), t.name)
 	}
@@ -153,9 +153,7 @@ func (t *Table) addUnmapped(ctx context.Context, keys *filterBuilder) error {
 		if err != nil {
 			return err
 		}
-		if flaw(p.Key) < 0 {
-			keys.add(p.Digest, p.Key)
-		}
+		keys.add(p.Digest, p.Key)
 	}
 	return nil
 }
@@ -186,5 +184,5 @@ func (t *Table) Check(ctx context.Context) (warnings []string, err error) {
 	if slow {
 		warnings = []string{"each run reads all of " + t.name + "; `millrace ddl` prints an index that spares it that"}
 	}
-	return warnings, errors.Join(err, t.Writable())
+	return warnings, errors.Join(err, t.writable())
 }

@@ -30,14 +30,13 @@ const (
 	lockNotAvailable = "55P03"
 )
 
-// Connections is the most that a step holds at once. With fewer it would wait for itself.
+// Connections is the most that a step holds at once.
 const Connections = 2 * lanes
 
 // update is one attempt at writing the matches, in a transaction for each chunk.
 type update struct {
 	run   Run
 	table *Table
-	work  Work
 
 	refused atomic.Int64
 	mu      sync.Mutex
@@ -46,12 +45,13 @@ type update struct {
 	astray map[string][]string
 }
 
-// Update writes the matches to the table, and puts what it fills on record.
-func (r Run) Update(ctx context.Context, t *Table, w Work) error {
-	if err := cmp.Or(r.fresh(), t.Writable()); err != nil {
-		return err
+// Update writes the matches to the table, and puts what it fills on record. It hands on nothing new.
+func (r Run) Update(ctx context.Context, t *Table) (Work, error) {
+	w := r.Work
+	if err := cmp.Or(r.fresh(), t.writable()); err != nil {
+		return w, err
 	}
-	u := update{run: r, table: t, work: w, astray: map[string][]string{}}
+	u := update{run: r, table: t, astray: map[string][]string{}}
 	done, _ := strconv.Atoi(job.Checkpoint(ctx))
 	for done < w.Matches.Chunks {
 		var round errgroup.Group
@@ -65,18 +65,18 @@ func (r Run) Update(ctx context.Context, t *Table, w Work) error {
 			err = u.byKey(ctx)
 		}
 		if err != nil {
-			return err
+			return w, err
 		}
 		if len(u.astray) == 0 {
 			job.SetCheckpoint(ctx, strconv.Itoa(done))
 		}
 	}
-	return r.settle(ctx, t)
+	return w, r.settle(ctx, t)
 }
 
 // inPlace fills a chunk's rows where they were fetched, which needs neither index nor scan.
 func (u *update) inPlace(ctx context.Context, position int) error {
-	matches, err := readChunk[match](ctx, u.run, u.work.Matches, position)
+	matches, err := readChunk[match](ctx, u.run.State.DB, u.run.Work.Matches, position)
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (u *update) transact(ctx context.Context, work func(*batch) error) error {
 		if err := work(b); err != nil {
 			return err
 		}
-		entry, err = u.run.record(ctx, u.work, b)
+		entry, err = u.run.record(ctx, b)
 		return err
 	})
 	if err != nil {

@@ -11,6 +11,9 @@ import (
 	"github.com/millrace-etl/millrace/internal/state"
 )
 
+// Missing is the one kind of difference that a run mends.
+const Missing = "missing"
+
 // recorded is a fill, with the number of rows that got just these values.
 type recorded struct {
 	fill
@@ -21,7 +24,7 @@ func (r recorded) digest() string { return r.Digest }
 
 // recentFills streams the latest fill of each row, or of each key where the
 // table has no primary key, in the order of the digests.
-func (r Run) recentFills(ctx context.Context, t *Table, days int) stream[recorded] {
+func (r Run) recentFills(ctx context.Context, t *Table) stream[recorded] {
 	aim := func(f *recorded, targets []any) []any { return append(targets, &f.Digest, &f.Key, &f.Values, &f.rows) }
 	return query(ctx, r.State.DB, aim, `
 		SELECT `+digestSQL("array_to_string(key, "+escaped(separator)+")")+`, key, "values", count(*) FROM (
@@ -30,11 +33,11 @@ func (r Run) recentFills(ctx context.Context, t *Table, days int) stream[recorde
 			WHERE project = $1 AND pipeline = $2 AND outcome = $3 AND run_time > $4
 			AND payment_table = $5 AND key_columns = $6 AND fill_columns = $7) AS fills
 		WHERE recency = 1 GROUP BY 2, 3 ORDER BY 1`,
-		r.State.Project, r.Pipeline, committed, r.Time.AddDate(0, 0, -days), t.name, names(t.keys), names(t.fills))
+		r.State.Project, r.Pipeline, committed, r.Time.AddDate(0, 0, -r.Settings.VerifyDays), t.name, names(t.keys), names(t.fills))
 }
 
 // ListKeys opens a verification with the keys of unmapped rows and of recent fills.
-func (r Run) ListKeys(ctx context.Context, t *Table, s Settings) (w Work, err error) {
+func (r Run) ListKeys(ctx context.Context, t *Table) (w Work, err error) {
 	var keys filterBuilder
 	if err := r.tidy(ctx, t); err != nil {
 		return w, err
@@ -42,7 +45,7 @@ func (r Run) ListKeys(ctx context.Context, t *Table, s Settings) (w Work, err er
 	if err := t.addUnmapped(ctx, &keys); err != nil {
 		return w, err
 	}
-	for f, err := range r.recentFills(ctx, t, s.VerifyDays) {
+	for f, err := range r.recentFills(ctx, t) {
 		if err != nil {
 			return w, err
 		}
@@ -53,19 +56,34 @@ func (r Run) ListKeys(ctx context.Context, t *Table, s Settings) (w Work, err er
 }
 
 // Compare stores where the table, the record and the sales disagree.
-func (r Run) Compare(ctx context.Context, t *Table, s Settings, w Work) (result job.Result, err error) {
-	keys, err := r.readFilter(ctx, w.Keys)
-	if err != nil {
-		return result, err
-	}
+func (r Run) Compare(ctx context.Context, t *Table) (result job.Result, err error) {
 	c := comparison{table: t}
-	result.Differences, err = r.State.SetDifferences(ctx, r.Run, func(yield func(state.Difference, error) bool) {
-		if keys.list != "" {
-			c.walk(t.filtered(ctx, keys), r.recentFills(ctx, t, s.VerifyDays), readStage[sale](ctx, r, w.Sales), yield)
-		}
-	})
+	result.Differences, err = r.State.SetDifferences(ctx, r.Run, r.differences(ctx, &c))
 	result.Read, result.Unchanged = c.compared, c.compared
 	return result, err
+}
+
+// Recheck counts the keys that are still missing, by the same sales as Compare.
+func (r Run) Recheck(ctx context.Context, t *Table) (left int64, err error) {
+	for d, err := range r.differences(ctx, &comparison{table: t}) {
+		if err != nil {
+			return 0, err
+		}
+		if d.Kind == Missing {
+			left++
+		}
+	}
+	return left, nil
+}
+
+func (r Run) differences(ctx context.Context, c *comparison) stream[state.Difference] {
+	return func(yield func(state.Difference, error) bool) {
+		if keys, err := r.readFilter(ctx, r.Work.Keys); err != nil {
+			yield(state.Difference{}, err)
+		} else if keys.list != "" {
+			c.walk(c.table.filtered(ctx, keys), r.recentFills(ctx, c.table), readStage[sale](ctx, r, r.Work.Sales), yield)
+		}
+	}
 }
 
 type comparison struct {
@@ -127,7 +145,7 @@ func (c *comparison) key(rows iter.Seq[payment], fills []recorded, offered candi
 		found = append(found, state.Difference{Kind: kind, Key: job.SpellKey(key), Detail: fmt.Sprintf(format, args...)})
 	}
 	if fillable > 0 {
-		note("missing", key, "%d unmapped, though the sales table has %s", fillable, offered)
+		note(Missing, key, "%d unmapped, though the sales table has %s", fillable, offered)
 	}
 	for i, f := range fills {
 		c.compared += f.rows
