@@ -14,6 +14,9 @@ import (
 
 var sheetSteps *sheet.Activities
 
+// attemptsAfterFailure are those at the log of a run that has failed.
+const attemptsAfterFailure = 3
+
 // SheetBigQuery makes the facts in BigQuery the same as the sheet.
 func SheetBigQuery(ctx workflow.Context, in job.Input) (job.Result, error) {
 	return run(ctx, in, loadSheet)
@@ -44,6 +47,9 @@ func VerifySheetBigQuery(ctx workflow.Context, in job.Input) (job.Result, error)
 func loadSheet(ctx workflow.Context, task sheet.Task) (job.Result, error) {
 	var log sheetLog
 	result, err := deliverSheet(ctx, task, &log)
+	if retry := &runOf(ctx).retry; err != nil { // BigQuery may be what has just been waited for
+		retry.Attempts = min(retry.Attempts, attemptsAfterFailure)
+	}
 	lasting, _ := workflow.NewDisconnectedContext(ctx)
 	unlogged := do(lasting, onLoad("%s.run_jobs", task.Settings.Log), sheetSteps.WriteJobLog, sheet.Log{Task: task, Entries: log})
 	return result, cmp.Or(err, unlogged)

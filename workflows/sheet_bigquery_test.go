@@ -69,6 +69,16 @@ func TestAFailedSheetRunIsLoggedAndKeepsItsOwnError(t *testing.T) {
 	require.Zero(t, r.outcome.Delivered)
 }
 
+func TestAnOutageOfBigQueryIsWaitedForOnlyOnce(t *testing.T) {
+	r, _ := rehearseSheet(t, changedSheet)
+	away, began := errors.New("BigQuery is not available"), r.Now()
+	r.play("LoadSTG", func(context.Context, sheet.Delivery) error { return away })
+	r.play("WriteJobLog", func(context.Context, sheet.Log) error { return away })
+	_, err := r.perform("sheet-bigquery", SheetBigQuery, job.Input{Pipeline: "oee"})
+	require.ErrorContains(t, err, "LoadSTG: BigQuery is not available")
+	require.WithinRange(t, r.Now(), began.Add(4*time.Minute), began.Add(5*time.Minute))
+}
+
 func TestACancelledSheetRunIsLogged(t *testing.T) {
 	r, logged := rehearseSheet(t, changedSheet)
 	r.play("LoadSTG", func(context.Context, sheet.Delivery) error { return errors.New("BigQuery is down") })

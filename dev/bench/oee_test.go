@@ -6,11 +6,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	api "google.golang.org/api/sheets/v4"
 
 	"github.com/millrace-etl/millrace/dev/plant"
 	"github.com/millrace-etl/millrace/dev/sheets"
-	"github.com/millrace-etl/millrace/internal/google"
 	"github.com/millrace-etl/millrace/internal/job"
 )
 
@@ -25,7 +23,7 @@ func BenchmarkOEE(b *testing.B) {
 		p := plant.New(b, sheets.OEE(rows))
 		var load, idle oeeCost
 		laps := Race(fmt.Sprintf("OEE sheet, %d rows", rows),
-			Entrant{"Fetch the values once, and do nothing with them", func() Lap { return oeeFetch(p) }},
+			Entrant{"Fetch both renderings, and do nothing with them", func() Lap { return Time(func() { oeeFetch(p) }) }},
 			Entrant{"millrace run --force", func() Lap { return oeeRun(p, rows, &load, "--force") }},
 			Entrant{"millrace run, sheet unchanged", func() Lap { return oeeRun(p, 0, &idle) }},
 		)
@@ -37,15 +35,6 @@ func BenchmarkOEE(b *testing.B) {
 		jobs = append(jobs, load.jobs)
 	}
 	require.Equal(b, jobs[0], jobs[1], "the number of jobs grew with the rows")
-}
-
-func oeeFetch(p *plant.Plant) Lap {
-	service, err := api.NewService(p.T.Context(), google.Service{Endpoint: p.Sheets.URL}.Options("/")...)
-	require.NoError(p.T, err)
-	return Time(func() {
-		_, err := service.Spreadsheets.Values.Get(plant.Book, "OEE").ValueRenderOption("UNFORMATTED_VALUE").Do()
-		require.NoError(p.T, err)
-	})
 }
 
 func oeeRun(p *plant.Plant, delivered int, cost *oeeCost, flags ...string) Lap {

@@ -25,12 +25,17 @@ type paymentsCase struct {
 }
 
 func newPaymentsCase(b *testing.B, rows int) paymentsCase {
-	c := paymentsCase{rig.New(b), bigquery.Start(b), rows}
-	c.sales.Exec(b, "acme-data", fmt.Sprintf(`CREATE SCHEMA reports; CREATE TABLE reports.sale_order_report_v2 AS
+	return newPaymentsProject(b, rows, fmt.Sprintf(`
 		SELECT CONCAT('ORD-', n) AS customer_order_id, CONCAT('SKU-', MOD(n, 5000)) AS sku,
 			CONCAT('ITEM-', i) AS order_item_id, CONCAT('Product number ', MOD(n, 5000)) AS product_name
 		FROM (SELECT i, CASE WHEN MOD(i, 500) = 0 THEN i + 5 ELSE i END AS n FROM UNNEST(GENERATE_ARRAY(1, %d)) AS i) AS numbers`, 5*rows))
-	c.Write("millrace.yaml", rig.Header+`  bq: {type: bigquery, project: acme-data, location: EU, endpoint: "`+c.sales.URL+`"}
+}
+
+func newPaymentsProject(b *testing.B, rows int, sales string) paymentsCase {
+	c := paymentsCase{rig.New(b), bigquery.Start(b), rows}
+	c.sales.Exec(b, "acme-data", "CREATE SCHEMA reports; CREATE TABLE reports.sale_order_report_v2 AS "+sales)
+	c.Env["BQ_URL"] = c.sales.URL
+	c.Write("millrace.yaml", rig.Header+`  bq: {type: bigquery, project: acme-data, location: EU, endpoint: "${BQ_URL}"}
 pipelines:
   payments:
     kind: payment-match
@@ -64,16 +69,16 @@ func (c paymentsCase) millrace() Lap {
 	return Lap{Took: c.JSON(new(job.Result), 3, "run", "payments").Took}
 }
 
-// rowByRow deletes and inserts each matched payment. It looks all the sales up
-// in one query, and its statements are prepared and use the primary key.
-func (c paymentsCase) rowByRow() {
-	type payment struct {
-		ID                 int
-		Order, SKU, Amount string
-	}
-	ctx := c.T.Context()
-	rows, _ := c.DB.Query(ctx, `SELECT id, order_id, sku, amount::text FROM channel_payment_report WHERE coalesce(order_item_id, '') = ''`)
-	payments, err := pgx.CollectRows(rows, pgx.RowToStructByPos[payment])
+type matchedPayment struct {
+	ID                 int
+	Order, SKU, Amount string
+	Item, Product      string `db:"-"`
+}
+
+// matches reads the unmapped payments, and looks all their sales up in one query.
+func (c paymentsCase) matches() (matches []matchedPayment) {
+	rows, _ := c.DB.Query(c.T.Context(), `SELECT id, order_id, sku, amount::text FROM channel_payment_report WHERE coalesce(order_item_id, '') = ''`)
+	payments, err := pgx.CollectRows(rows, pgx.RowToStructByPos[matchedPayment])
 	require.NoError(c.T, err)
 	var orders []string
 	for _, p := range payments {
@@ -82,10 +87,30 @@ func (c paymentsCase) rowByRow() {
 	sales := c.salesOf(orders)
 	for _, p := range payments {
 		if found := sales[[2]api.Value{p.Order, p.SKU}]; len(found) == 1 {
-			c.Exec(`DELETE FROM channel_payment_report WHERE id = $1`, p.ID)
-			c.Exec(`INSERT INTO channel_payment_report VALUES ($1, $2, $3, $4, $5, $6)`, p.ID, p.Order, p.SKU, found[0][0], found[0][1], p.Amount)
+			p.Item, p.Product = found[0][0].(string), found[0][1].(string)
+			matches = append(matches, p)
 		}
 	}
+	return matches
+}
+
+// rowByRow deletes and inserts each matched payment. Its statements are prepared and use the primary key.
+func (c paymentsCase) rowByRow() {
+	for _, p := range c.matches() {
+		c.Exec(`DELETE FROM channel_payment_report WHERE id = $1`, p.ID)
+		c.Exec(`INSERT INTO channel_payment_report VALUES ($1, $2, $3, $4, $5, $6)`, p.ID, p.Order, p.SKU, p.Item, p.Product, p.Amount)
+	}
+}
+
+// bare is the least I/O that fills the table: with no checks, record or rejects.
+func (c paymentsCase) bare() {
+	var ids []int
+	var items, products []string
+	for _, p := range c.matches() {
+		ids, items, products = append(ids, p.ID), append(items, p.Item), append(products, p.Product)
+	}
+	c.Exec(`UPDATE channel_payment_report SET order_item_id = item, product_name = product
+		FROM unnest($1::int[], $2::text[], $3::text[]) AS m (match, item, product) WHERE id = match`, ids, items, products)
 }
 
 func (c paymentsCase) salesOf(orders []string) map[[2]api.Value][][]api.Value {
@@ -101,7 +126,7 @@ func (c paymentsCase) salesOf(orders []string) map[[2]api.Value][][]api.Value {
 	})
 	require.NoError(c.T, err)
 	sales := map[[2]api.Value][][]api.Value{}
-	for row, err := range scan.Rows(c.T.Context(), 0) {
+	for row, err := range scan.Rows(c.T.Context()) {
 		require.NoError(c.T, err)
 		key := [2]api.Value(row)
 		sales[key] = append(sales[key], row[2:])
@@ -114,6 +139,7 @@ func BenchmarkPaymentsAgainstRowByRow(b *testing.B) {
 	c.Worker()
 	Race(fmt.Sprintf("payment-match: %d payments against %d sales", c.rows, 5*c.rows),
 		Entrant{"Delete and insert, row by row", func() Lap { return c.lap(func() Lap { return Time(c.rowByRow) }) }},
+		Entrant{"One read, one scan and one update, made bare", func() Lap { return c.lap(func() Lap { return Time(c.bare) }) }},
 		Entrant{"Millrace", func() Lap { return c.lap(c.millrace) }})
 }
 

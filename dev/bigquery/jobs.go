@@ -44,8 +44,8 @@ func (s *Server) FailJobs(match string, times int, reason string) {
 
 var jobIDs = regexp.MustCompile(`^[\w-]+$`)
 
-// start runs a job in the background. content is the file of an uploaded load.
-func (s *Server) start(project string, request *api.Job, content []byte) (*job, error) {
+// start runs a job in the background.
+func (s *Server) start(project string, request *api.Job) (*job, error) {
 	given := cmp.Or(request.JobReference, new(api.JobReference))
 	j := &job{request: request.Configuration, done: make(chan struct{}),
 		reference: &api.JobReference{ProjectId: project, JobId: cmp.Or(given.JobId, "job_"+rand.Text()), Location: given.Location}}
@@ -57,7 +57,7 @@ func (s *Server) start(project string, request *api.Job, content []byte) (*job, 
 	case c.Query != nil && (c.Query.UseLegacySql == nil || *c.Query.UseLegacySql):
 		return nil, invalid("The stand-in knows no legacy SQL; set useLegacySql to false")
 	case c.DryRun:
-		s.work(j, content)
+		s.work(j)
 		return j, j.err
 	}
 	s.mu.Lock()
@@ -77,18 +77,18 @@ func (s *Server) start(project string, request *api.Job, content []byte) (*job, 
 		j.err = standin.Errorf(http.StatusBadRequest, s.failures[i].reason, "The job failed: %s", s.failures[i].reason)
 		close(j.done)
 	} else {
-		go s.work(j, content)
+		go s.work(j)
 	}
 	return j, nil
 }
 
 // work outlives the request, as a job does.
-func (s *Server) work(j *job, content []byte) {
+func (s *Server) work(j *job) {
 	defer close(j.done)
 	ctx, where := context.Background(), scope{project: j.reference.ProjectId, location: j.reference.Location}
 	if j.request.Query == nil {
 		j.statistics.Load = new(api.JobStatistics3)
-		j.statistics.Load.OutputRows, j.err = s.load(ctx, where, j.request.Load, content)
+		j.statistics.Load.OutputRows, j.err = s.load(ctx, where, j.request.Load)
 		return
 	}
 	run := script{scope: where, dry: j.request.DryRun}
@@ -133,19 +133,15 @@ func (s *Server) insertJob(r *http.Request) (any, error) {
 	if err := decodeSmall(r, &request); err != nil {
 		return nil, err
 	}
-	return s.submit(r, &request, nil)
-}
-
-func decodeSmall(r *http.Request, into any) error {
-	return standin.Decode(http.MaxBytesReader(nil, r.Body, 10<<20), into)
-}
-
-func (s *Server) submit(r *http.Request, request *api.Job, content []byte) (any, error) {
-	j, err := s.start(r.PathValue("project"), request, content)
+	j, err := s.start(r.PathValue("project"), &request)
 	if err != nil {
 		return nil, err
 	}
 	return j.resource(), nil
+}
+
+func decodeSmall(r *http.Request, into any) error {
+	return standin.Decode(http.MaxBytesReader(nil, r.Body, 10<<20), into)
 }
 
 // find misses a job that is sought in another location.
@@ -210,7 +206,7 @@ func (s *Server) query(r *http.Request) (any, error) {
 		Configuration: &api.JobConfiguration{DryRun: q.DryRun, Query: &api.JobConfigurationQuery{
 			Query: q.Query, QueryParameters: q.QueryParameters, MaximumBytesBilled: q.MaximumBytesBilled, UseLegacySql: q.UseLegacySql,
 		}},
-	}, nil)
+	})
 	if err != nil {
 		return nil, err
 	}

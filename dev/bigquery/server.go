@@ -35,7 +35,6 @@ type Server struct {
 
 	mu       sync.Mutex
 	jobs     map[string]*job
-	uploads  map[string]*upload
 	failures []*jobFailure
 	counts   Counts
 }
@@ -70,7 +69,7 @@ func Open(ctx context.Context, serverURL, database string) (*Server, error) {
 		"timezone": "UTC", "work_mem": "256MB", "jit": "off", "synchronous_commit": "off",
 		"synchronize_seqscans": "off", // so that the pages of a table follow each other
 	})
-	s := &Server{jobs: map[string]*job{}, uploads: map[string]*upload{}, counts: Counts{Scans: map[string]int{}}}
+	s := &Server{jobs: map[string]*job{}, counts: Counts{Scans: map[string]int{}}}
 	if s.db, err = pgxpool.NewWithConfig(ctx, settings); err != nil {
 		return nil, err
 	}
@@ -111,7 +110,6 @@ func (s *Server) Handler() http.Handler {
 	} {
 		mux.Handle(pattern, endpoint)
 	}
-	mux.HandleFunc("/upload"+project+"/jobs", s.upload)
 	return s.Wrap(mux)
 }
 

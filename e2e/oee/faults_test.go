@@ -82,14 +82,14 @@ func TestRateLimitsGiveAllRowsOrNone(t *testing.T) {
 	tab := small(150)
 	tab.Width = 2000 // pages of 100 rows
 	p := start(t, tab)
-	p.Sheets.Inject(standin.Fault{Match: "!A96:", Times: 3, Status: http.StatusTooManyRequests})
+	p.Sheets.Inject(standin.Fault{Match: "!A101:", Times: 3, Status: http.StatusTooManyRequests})
 	p.Storage.Inject(standin.Fault{Match: "/upload/", Times: 1, Status: http.StatusTooManyRequests})
 	p.BigQuery.Inject(standin.Fault{Match: submission("load_ods"), Times: 1, Status: http.StatusForbidden, Reason: "rateLimitExceeded"})
 	require.EqualValues(t, 150, run(p, 0).Delivered)
 	require.Zero(t, p.Sheets.Pending()+p.Storage.Pending()+p.BigQuery.Pending())
 
 	p.Edit(func(tab *sheets.Tab) { tab.Set("I2", 0) })
-	p.Sheets.Inject(standin.Fault{Match: "!A96:", Status: http.StatusTooManyRequests})
+	p.Sheets.Inject(standin.Fault{Match: "!A101:", Status: http.StatusTooManyRequests})
 	require.Contains(t, run(p, 1).Error, "HTTP 429")
 	require.Equal(t, []string{"150|1132500"}, p.Query("SELECT COUNT(*), SUM(good_count) FROM DM.FACT_oee_main"))
 }

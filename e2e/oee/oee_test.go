@@ -91,7 +91,7 @@ func files(p *plant.Plant) []fakestorage.ObjectAttrs {
 }
 
 func client(p *plant.Plant) *bigquery.Client {
-	c, err := bigquery.NewClient(p.T.Context(), plant.Mart, google.Service{Endpoint: p.BigQuery.URL}.Options("/bigquery/v2/")...)
+	c, err := bigquery.NewClient(p.T.Context(), plant.Mart, google.Service{Endpoint: p.BigQuery.URL}.Options(http.DefaultClient, "/bigquery/v2/")...)
 	require.NoError(p.T, err)
 	return c
 }

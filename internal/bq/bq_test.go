@@ -2,9 +2,7 @@ package bq_test
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -12,10 +10,12 @@ import (
 	"time"
 
 	"cloud.google.com/go/bigquery"
+	"github.com/fsouza/fake-gcs-server/fakestorage"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
 	local "github.com/millrace-etl/millrace/dev/bigquery"
+	"github.com/millrace-etl/millrace/dev/gcs"
 	"github.com/millrace-etl/millrace/dev/standin"
 	"github.com/millrace-etl/millrace/internal/bq"
 	"github.com/millrace-etl/millrace/internal/fault"
@@ -67,18 +67,19 @@ func (p place) run(id, sql string) (*bq.Job, error) {
 func (p place) rows(sql string) (lines []string) {
 	job, err := p.run(rand.Text(), sql)
 	require.NoError(p.t, err)
-	for row, err := range job.Rows(p.t.Context(), 0) {
+	for row, err := range job.Rows(p.t.Context()) {
 		require.NoError(p.t, err)
 		lines = append(lines, fmt.Sprint(row))
 	}
 	return lines
 }
 
+// load needs the stand-ins.
 func (p place) load(content string) (int64, error) {
-	return p.Load(p.t.Context(), bq.ID(string(p.dataset), "load"), bq.Load{Table: p.table, Format: bigquery.JSON, Write: func(w io.Writer) error {
-		_, err := io.WriteString(w, content)
-		return err
-	}})
+	storage := gcs.Start(p.t, "bucket")
+	storage.Store.CreateObject(fakestorage.Object{ObjectAttrs: fakestorage.ObjectAttrs{BucketName: "bucket", Name: "file"}, Content: []byte(content)})
+	p.server.Storage = storage.URL
+	return p.Load(p.t.Context(), bq.ID(string(p.dataset), "load"), p.table, "gs://bucket/file")
 }
 
 func TestAttemptsAtOnceShareOneJob(t *testing.T) {
@@ -96,7 +97,7 @@ func TestAttemptsAtOnceShareOneJob(t *testing.T) {
 
 func TestALostReplyLoadsOnce(t *testing.T) {
 	p := locally(t)
-	p.server.Inject(standin.Fault{Match: "POST /upload", Times: 1, Status: http.StatusServiceUnavailable, Lost: true})
+	p.server.Inject(standin.Fault{Match: "POST /bigquery", Times: 1, Status: http.StatusServiceUnavailable, Lost: true})
 	if _, err := p.load(`{"n": 1}`); err != nil {
 		require.False(t, fault.IsPermanent(err))
 	}
@@ -123,30 +124,41 @@ func TestANewIDFollowsOnlyAConfirmedFailure(t *testing.T) {
 	require.Equal(t, 5, p.server.Counts().Loads)
 }
 
-func TestAFileThatBreaksOffLoadsNothing(t *testing.T) {
-	p := anywhere(t)
-	_, err := p.Load(t.Context(), bq.ID(string(p.dataset)), bq.Load{Table: p.table, Format: bigquery.CSV, Write: func(w io.Writer) error {
-		_, err := io.WriteString(w, "1\n2\n")
-		return errors.Join(err, io.ErrUnexpectedEOF)
-	}})
-	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
-	require.Empty(t, p.rows("SELECT n FROM $T"))
+func TestAnOutageFailsACallAfterThreeTriesAndIsNotPermanent(t *testing.T) {
+	for name, request := range map[string]func(place) error{
+		"query": func(p place) error {
+			_, err := p.run("any", "SELECT 1")
+			return err
+		},
+		"rows": func(p place) error {
+			for _, err := range p.Rows(p.t.Context(), p.table) {
+				return err
+			}
+			return nil
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := locally(t)
+			p.server.Inject(standin.Fault{Times: 4, Status: http.StatusServiceUnavailable})
+			before := p.server.Calls()
+			err := request(p)
+			require.ErrorContains(t, err, "BigQuery is not available: HTTP 503")
+			require.False(t, fault.IsPermanent(err))
+			require.Equal(t, before+3, p.server.Calls())
+			require.NoError(t, request(p), "one more failure is retried in place")
+		})
+	}
 }
 
-func TestALargeUploadComesBackInPages(t *testing.T) {
+func TestManyRowsComeBackInPages(t *testing.T) {
 	p := anywhere(t)
-	var file strings.Builder
-	for n := range 25_000 {
-		fmt.Fprintf(&file, "{\"n\": %d%400s}\n", n, "")
-	}
-	loaded, err := p.load(file.String())
+	_, err := p.run("fill", "INSERT INTO $T (n) SELECT n FROM UNNEST(GENERATE_ARRAY(0, 24999)) AS n")
 	require.NoError(t, err)
-	require.EqualValues(t, 25_000, loaded)
 
 	job, err := p.run("all", "SELECT n FROM $T ORDER BY n")
 	require.NoError(t, err)
-	next := int64(3)
-	for row, err := range job.Rows(t.Context(), 3) {
+	var next int64
+	for row, err := range job.Rows(t.Context()) {
 		require.NoError(t, err)
 		require.Equal(t, next, row[0])
 		next++

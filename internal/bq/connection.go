@@ -34,9 +34,14 @@ func (c *Connection) Validate(*config.File) error {
 
 // Open returns a *Client that is allowed to start jobs.
 func (c *Connection) Open(ctx context.Context) (io.Closer, error) {
-	api, err := bigquery.NewClient(context.WithoutCancel(ctx), c.Project, c.Options("/bigquery/v2/")...)
+	web, err := c.Dial(ctx, bigquery.Scope, requestTimeout)
 	if err != nil {
-		return nil, google.NoClient(err)
+		return nil, err
+	}
+	web.Transport = counting{web.Transport}
+	api, err := bigquery.NewClient(ctx, c.Project, c.Options(web, "/bigquery/v2/")...)
+	if err != nil {
+		return nil, err
 	}
 	api.Location = c.Location
 	client := &Client{api}
@@ -51,14 +56,6 @@ type Client struct{ api *bigquery.Client }
 
 // Close implements io.Closer.
 func (c *Client) Close() error { return c.api.Close() }
-
-// call bounds one request, which the library would otherwise retry without end.
-func call[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	reply, err := request(ctx)
-	return reply, Classify(err)
-}
 
 func (c *Client) dataset(d Dataset) *bigquery.Dataset {
 	project, name := cutLast(string(d))

@@ -14,8 +14,8 @@ import (
 
 const grant = "grant it to the worker's Google account, then run `millrace retry`"
 
-// Classify marks the errors of a BigQuery call that no retry can mend.
-func Classify(err error) error { return google.Classify(err, grant) }
+// classify marks the errors of a BigQuery call that no retry can mend.
+func classify(err error) error { return google.Classify(err, grant) }
 
 // NotFound reports whether a call or a job missed a dataset, a table or a job.
 func NotFound(err error) bool {

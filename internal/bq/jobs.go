@@ -1,11 +1,8 @@
 package bq
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"regexp"
 	"strings"
@@ -14,8 +11,6 @@ import (
 	"cloud.google.com/go/bigquery"
 	"github.com/dustin/go-humanize"
 	"github.com/sethvargo/go-retry"
-	"google.golang.org/api/googleapi"
-	"google.golang.org/api/iterator"
 )
 
 // Bytes is a cap on the bytes billed for a query, typed as 10GB or 500MiB.
@@ -71,39 +66,14 @@ func (c *Client) Query(ctx context.Context, id JobID, q Query) (*Job, error) {
 	})
 }
 
-// Load appends a file to a table that exists.
-type Load struct {
-	Table Table
-	// Format is bigquery.JSON, one object a line, or bigquery.CSV, with no header
-	// and with the table's columns in their order.
-	Format bigquery.DataFormat
-	// URI is a gs:// object. Without one, Write produces the file. It is not called
-	// when the job has run already, and an error from it starts no job.
-	URI   string
-	Write func(io.Writer) error
-}
-
-// Load runs a load once for its ID, and returns the number of rows loaded.
-func (c *Client) Load(ctx context.Context, id JobID, l Load) (int64, error) {
-	file := bigquery.FileConfig{SourceFormat: l.Format}
-	if l.Format == bigquery.CSV {
-		file.AllowQuotedNewlines, file.PreserveASCIIControlCharacters = true, true
-	}
-	loader := func(id string, source bigquery.LoadSource) *bigquery.Loader {
-		loader := c.table(l.Table).LoaderFrom(source)
-		loader.JobID, loader.CreateDisposition, loader.WriteDisposition = id, bigquery.CreateNever, bigquery.WriteAppend
-		loader.MediaOptions = []googleapi.MediaOption{googleapi.ChunkSize(8 << 20)}
-		return loader
-	}
+// Load appends a gs:// object, of one JSON object a line, to a table that exists.
+// It does so once for its ID, and returns the number of rows loaded.
+func (c *Client) Load(ctx context.Context, id JobID, into Table, uri string) (int64, error) {
+	loader := c.table(into).LoaderFrom(&bigquery.GCSReference{URIs: []string{uri}, FileConfig: bigquery.FileConfig{SourceFormat: bigquery.JSON}})
+	loader.CreateDisposition, loader.WriteDisposition = bigquery.CreateNever, bigquery.WriteAppend
 	job, err := c.once(ctx, id, func(id string) (*bigquery.Job, error) {
-		if l.URI != "" {
-			return call(ctx, loader(id, &bigquery.GCSReference{URIs: []string{l.URI}, FileConfig: file}).Run)
-		}
-		return upload(l.Write, func(content io.Reader) (*bigquery.Job, error) {
-			source := bigquery.NewReaderSource(content)
-			source.FileConfig = file
-			return loader(id, source).Run(ctx)
-		})
+		loader.JobID = id
+		return call(ctx, loader.Run)
 	})
 	if err != nil {
 		return 0, err
@@ -113,27 +83,6 @@ func (c *Client) Load(ctx context.Context, id JobID, l Load) (int64, error) {
 		return 0, fmt.Errorf("BigQuery job %s reports no row count", job.api.ID())
 	}
 	return statistics.OutputRows, nil
-}
-
-// upload pipes what write produces into send, and returns once both have ended.
-func upload(write func(io.Writer) error, send func(io.Reader) (*bigquery.Job, error)) (*bigquery.Job, error) {
-	reader, writer := io.Pipe()
-	written := make(chan error, 1)
-	go func() {
-		err := write(writer)
-		if err != nil {
-			// The library would take a bare end-of-file error for the end of the data.
-			writer.CloseWithError(errors.New("the file to load broke off"))
-		}
-		writer.Close()
-		written <- err
-	}()
-	job, err := send(reader)
-	reader.Close()
-	if cause := <-written; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
-		return nil, cause
-	}
-	return job, Classify(err)
 }
 
 // JobID names a piece of work, which may take several jobs if some fail.
@@ -197,38 +146,8 @@ func await(ctx context.Context, job *bigquery.Job) error {
 // Job is a job that has succeeded.
 type Job struct{ api *bigquery.Job }
 
-// BytesBilled returns what a query cost.
-func (j *Job) BytesBilled() int64 {
-	statistics, _ := j.api.LastStatus().Statistics.Details.(*bigquery.QueryStatistics)
-	return cmp.Or(statistics, new(bigquery.QueryStatistics)).TotalBytesBilled
-}
-
-// Rows yields a query's result from a row on, a page at a time. BigQuery keeps
-// a result for about a day; after that the error is NotFound.
-func (j *Job) Rows(ctx context.Context, from uint64) iter.Seq2[[]bigquery.Value, error] {
-	return func(yield func([]bigquery.Value, error) bool) {
-		rows, err := j.api.Read(ctx)
-		if err != nil {
-			yield(nil, Classify(err))
-			return
-		}
-		rows.StartIndex = from
-		each(rows)(yield)
-	}
-}
-
-// pageRows bounds the memory for a page, of which the library holds two copies.
-const pageRows = 10_000
-
-func each(rows *bigquery.RowIterator) iter.Seq2[[]bigquery.Value, error] {
-	rows.PageInfo().MaxSize = pageRows
-	return func(yield func([]bigquery.Value, error) bool) {
-		for {
-			var row []bigquery.Value
-			err := rows.Next(&row)
-			if errors.Is(err, iterator.Done) || !yield(row, Classify(err)) || err != nil {
-				return
-			}
-		}
-	}
+// Rows yields a query's result. BigQuery keeps a result for about a day; after
+// that the error is NotFound.
+func (j *Job) Rows(ctx context.Context) iter.Seq2[[]bigquery.Value, error] {
+	return each(ctx, j.api.Read)
 }

@@ -23,7 +23,7 @@ func (c *Client) Describe(ctx context.Context, t Table) (*bigquery.TableMetadata
 // Rows yields a table's rows, with the columns in the order of its schema. It
 // starts no job and costs nothing.
 func (c *Client) Rows(ctx context.Context, t Table) iter.Seq2[[]bigquery.Value, error] {
-	return each(c.table(t).Read(ctx))
+	return each(ctx, func(ctx context.Context) (*bigquery.RowIterator, error) { return c.table(t).Read(ctx), nil })
 }
 
 // Delete deletes a table, if it exists.
@@ -98,9 +98,4 @@ func Position(schema bigquery.Schema, name string) int {
 // TypeName spells a type as GoogleSQL does. The API uses older names.
 func TypeName(t bigquery.FieldType) string {
 	return strings.NewReplacer("INTEGER", "INT64", "FLOAT", "FLOAT64", "BOOLEAN", "BOOL").Replace(string(t))
-}
-
-func act(ctx context.Context, request func(context.Context) error) error {
-	_, err := call(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, request(ctx) })
-	return err
 }

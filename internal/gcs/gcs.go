@@ -38,7 +38,7 @@ func (l Location) Join(name string) Location {
 }
 
 func (l Location) use(ctx context.Context, limit time.Duration, work func(ctx context.Context, bucket *storage.BucketHandle, name string) error) error {
-	// The library retries until its context ends, and drops an unfinished upload then.
+	// The library drops an unfinished upload when its context ends.
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	client, err := storage.NewClient(ctx)
@@ -46,6 +46,7 @@ func (l Location) use(ctx context.Context, limit time.Duration, work func(ctx co
 		return google.NoClient(err)
 	}
 	defer client.Close()
+	client.SetRetry(storage.WithMaxAttempts(google.Tries))
 	bucket, name, _ := strings.Cut(strings.TrimPrefix(string(l), "gs://"), "/")
 	if err := work(ctx, client.Bucket(bucket), name); err != nil {
 		return fmt.Errorf("%s: %w", l, google.Classify(err, "grant the worker's Google account storage.objectCreator and storage.objectViewer on the bucket"))

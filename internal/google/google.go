@@ -3,18 +3,25 @@
 package google
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
+	transport "google.golang.org/api/transport/http"
 
 	"github.com/millrace-etl/millrace/internal/fault"
 )
+
+// Tries bounds the failures in a row after which a library stops retrying a
+// request. A longer outage is for the step's own retries to ride out.
+const Tries = 3
 
 // Service is the part of a connection that every Google service has.
 // Credentials are the application default ones.
@@ -43,14 +50,23 @@ func (s Service) loopback() bool {
 // Secrets implements config.Connection. The configuration holds none.
 func (Service) Secrets() []string { return nil }
 
-// Options points a client at the endpoint, under the API's base path.
-func (s Service) Options(basePath string) []option.ClientOption {
-	if s.Endpoint == "" {
-		return nil
-	}
-	options := []option.ClientOption{option.WithEndpoint(strings.TrimRight(s.Endpoint, "/") + basePath)}
+// Dial returns a client whose requests carry the credentials, and end after a time.
+func (s Service) Dial(ctx context.Context, scope string, timeout time.Duration) (*http.Client, error) {
 	if s.loopback() {
-		options = append(options, option.WithoutAuthentication(), option.WithHTTPClient(new(http.Client)))
+		return &http.Client{Transport: http.DefaultTransport, Timeout: timeout}, nil
+	}
+	signing, _, err := transport.NewClient(context.WithoutCancel(ctx), option.WithScopes(scope))
+	if err != nil {
+		return nil, NoClient(err)
+	}
+	return &http.Client{Transport: signing.Transport, Timeout: timeout}, nil
+}
+
+// Options has a library send its requests through a client, to the endpoint under the API's base path.
+func (s Service) Options(client *http.Client, basePath string) []option.ClientOption {
+	options := []option.ClientOption{option.WithHTTPClient(client)}
+	if s.Endpoint != "" {
+		options = append(options, option.WithEndpoint(strings.TrimRight(s.Endpoint, "/")+basePath))
 	}
 	return options
 }

@@ -46,7 +46,10 @@ func (s *Settings) Read(ctx context.Context, client *sheets.Client, lastRow int)
 	if sheet.spool, err = newSpool(len(s.Columns)); err != nil {
 		return nil, err
 	}
-	if err = sheet.parse(ctx, tab.Rows(ctx, lastRow)); err == nil {
+	if err = sheet.parse(ctx, tab.Rows(ctx, lastRow)); err == nil && sheet.places != nil {
+		err = tab.Confirm(ctx, pick(sheet.places, sheet.keys))
+	}
+	if err == nil {
 		err = sheet.tally()
 	}
 	if err != nil {
@@ -62,17 +65,16 @@ func (s *Sheet) Close() { _ = s.spool.file.Close() }
 func (s *Sheet) parse(ctx context.Context, rows iter.Seq2[sheets.Row, error]) error {
 	var top []sheets.Row
 	for row, err := range rows {
+		if err == nil && s.places == nil && row.Number > headerDepth {
+			top, err = nil, s.begin(top)
+		}
 		switch {
 		case err != nil:
-		case s.places != nil:
-			s.add(row)
-		case len(top) < headerDepth-1:
+			return err
+		case s.places == nil:
 			top = append(top, row)
 		default:
-			top, err = nil, s.begin(append(top, row))
-		}
-		if err != nil {
-			return err
+			s.add(row)
 		}
 		job.Advance(ctx, 1)
 	}
@@ -149,8 +151,8 @@ func (s *Sheet) storable(c cell.Cell) cell.Cell {
 	return c
 }
 
-func pick(values []string, positions []int) []string {
-	picked := make([]string, len(positions))
+func pick[T any](values []T, positions []int) []T {
+	picked := make([]T, len(positions))
 	for i, position := range positions {
 		picked[i] = values[position]
 	}

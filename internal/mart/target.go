@@ -44,7 +44,7 @@ func (t Target) load(ctx context.Context, l Load, file string, into table, rows 
 	if rows == 0 {
 		return nil
 	}
-	loaded, err := t.Client.Load(ctx, t.jobID(l, "load_"+file), bq.Load{Table: into.name, Format: bigquery.JSON, URI: string(t.file(l, file))})
+	loaded, err := t.Client.Load(ctx, t.jobID(l, "load_"+file), into.name, string(t.file(l, file)))
 	if err == nil && loaded != rows {
 		return fault.Permanentf("%s took %d rows of %d; start a new run", into.name, loaded, rows)
 	}

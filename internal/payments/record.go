@@ -3,10 +3,12 @@ package payments
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/sethvargo/go-retry"
 
 	"github.com/millrace-etl/millrace/internal/state"
 )
@@ -97,13 +99,14 @@ func (r Run) settle(ctx context.Context, t *Table) error {
 
 // await waits for a transaction's end, which the server forces on a silent
 // worker. The outcome is unknown if the server has forgotten it or never saw it.
-func (t *Table) await(ctx context.Context, transaction string) (outcome string, err error) {
-	for ; ; time.Sleep(100 * time.Millisecond) {
-		err := t.db.QueryRow(ctx, `
+func (t *Table) await(ctx context.Context, transaction string) (string, error) {
+	return retry.DoValue(ctx, retry.NewConstant(100*time.Millisecond), func(ctx context.Context) (outcome string, err error) {
+		err = t.db.QueryRow(ctx, `
 			SELECT coalesce(CASE WHEN $1::text::xid8 < pg_current_xact_id() THEN pg_xact_status($1::text::xid8) END, 'unknown')`,
 			transaction).Scan(&outcome)
-		if err != nil || outcome != inProgress {
-			return outcome, err
+		if outcome == inProgress {
+			err = retry.RetryableError(errors.New("an earlier attempt's transaction is still open"))
 		}
-	}
+		return outcome, err
+	})
 }

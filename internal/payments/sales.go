@@ -99,7 +99,7 @@ func (s *Sales) lookUp(ctx context.Context, id string, keys filter) stream[sale]
 			return
 		}
 		var last string
-		for row, err := range scan.Rows(ctx, 0) {
+		for row, err := range scan.Rows(ctx) {
 			var found sale
 			if err == nil {
 				found, err = saleAfter(last, row)

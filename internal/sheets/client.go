@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/sethvargo/go-retry"
-	"google.golang.org/api/option"
 	api "google.golang.org/api/sheets/v4"
 
 	"github.com/millrace-etl/millrace/internal/config"
@@ -32,17 +31,19 @@ func (c *Connection) Validate(*config.File) error { return c.CheckEndpoint() }
 
 // Open returns a *Client.
 func (c *Connection) Open(ctx context.Context) (io.Closer, error) {
-	service, err := api.NewService(context.WithoutCancel(ctx), append(c.Options("/"), option.WithScopes(api.SpreadsheetsReadonlyScope))...)
+	web, err := c.Dial(ctx, api.SpreadsheetsReadonlyScope, 3*time.Minute)
 	if err != nil {
-		return nil, google.NoClient(err)
+		return nil, err
 	}
+	service, err := api.NewService(ctx, c.Options(web, "/")...)
 	// The quota refills each minute.
-	return &Client{service.Spreadsheets, cmp.Or(c.QuotaWait, 90*time.Second)}, nil
+	return &Client{service, web, cmp.Or(c.QuotaWait, 90*time.Second)}, err
 }
 
 // Client reads spreadsheets.
 type Client struct {
-	api       *api.SpreadsheetsService
+	api       *api.Service
+	web       *http.Client
 	quotaWait time.Duration
 }
 
@@ -55,8 +56,6 @@ func ask[T any](ctx context.Context, c *Client, request func(context.Context) (T
 	giveUp := time.Now().Add(c.quotaWait)
 	pauses := retry.WithJitterPercent(20, retry.WithCappedDuration(16*time.Second, retry.NewExponential(250*time.Millisecond)))
 	return retry.DoValue(ctx, pauses, func(ctx context.Context) (T, error) {
-		ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-		defer cancel()
 		reply, err := request(ctx)
 		if google.Status(err) == http.StatusTooManyRequests && time.Now().Before(giveUp) {
 			return reply, retry.RetryableError(err)
@@ -75,12 +74,14 @@ type Tab struct {
 	id            string
 	rows, columns int
 	merges        []*api.GridRange
+	// read is what Rows has seen.
+	read fingerprint
 }
 
 // Tab finds a tab by its title, whatever its letter case and outer spaces.
 func (c *Client) Tab(ctx context.Context, id, title string) (*Tab, error) {
 	book, err := ask(ctx, c, func(ctx context.Context) (*api.Spreadsheet, error) {
-		return c.api.Get(id).Fields("properties.locale", "sheets(properties(title,gridProperties),merges)").Context(ctx).Do()
+		return c.api.Spreadsheets.Get(id).Fields("properties.locale", "sheets(properties(title,gridProperties),merges)").Context(ctx).Do()
 	})
 	if err == nil && (book.Properties == nil || len(book.Sheets) == 0) {
 		err = errors.New("the reply describes no tab")
@@ -101,7 +102,10 @@ func (c *Client) Tab(ctx context.Context, id, title string) (*Tab, error) {
 	}
 	grid, merges := book.Sheets[i].Properties.GridProperties, book.Sheets[i].Merges
 	slices.SortFunc(merges, func(a, b *api.GridRange) int { return cmp.Compare(a.StartRowIndex, b.StartRowIndex) })
-	return &Tab{titles[i], book.Properties.Locale, c, id, int(grid.RowCount), int(grid.ColumnCount), merges}, nil
+	return &Tab{
+		Title: titles[i], Locale: book.Properties.Locale,
+		client: c, id: id, rows: int(grid.RowCount), columns: int(grid.ColumnCount), merges: merges,
+	}, nil
 }
 
 // Address names a cell, such as AB12. Columns count from 0, and rows from 1.

@@ -3,9 +3,12 @@ package sheets_test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,7 +30,7 @@ func open(t *testing.T, endpoint string) *sheets.Client {
 	return client.(*sheets.Client)
 }
 
-// read returns the rows that hold something, as "number: raw/shown ...".
+// read returns the rows that hold something, as "number: raw/shown ...". Column A is the key.
 func read(t *testing.T, client *sheets.Client, id, title string, last int) (lines []string, err error) {
 	tab, err := client.Tab(t.Context(), id, title)
 	if err != nil {
@@ -45,7 +48,7 @@ func read(t *testing.T, client *sheets.Client, id, title string, last int) (line
 			lines = append(lines, line)
 		}
 	}
-	return lines, nil
+	return lines, tab.Confirm(t.Context(), []int{0})
 }
 
 // To run this against Google, make a spreadsheet in the locale en_US that looks
@@ -110,33 +113,69 @@ func TestAMergeReachesAcrossPages(t *testing.T) {
 	require.Equal(t, "150: Lyon/Lyon L1/L1", lines[len(lines)-1])
 }
 
+// editing reads 150 rows of numbers, which are edited between the two pages.
+func editing(t *testing.T, edit func(*local.Tab)) error {
+	server, tab := local.Start(t), narrow(150)
+	for i := range tab.Rows {
+		tab.Rows[i] = []any{i + 1, 7}
+	}
+	server.Put("book", tab)
+	once := sync.OnceFunc(func() { server.Edit("book", edit) })
+	server.Inject(standin.Fault{Match: "!A101:", Before: once})
+	_, err := read(t, open(t, server.URL), "book", "T", 0)
+	return err
+}
+
 func TestRowsThatMoveDuringAReadVoidIt(t *testing.T) {
 	for name, edit := range map[string]func(*local.Tab){
-		"insert": func(tab *local.Tab) { tab.Rows = slices.Insert(tab.Rows, 10, []any{"new"}) },
-		"delete": func(tab *local.Tab) { tab.Rows = slices.Delete(tab.Rows, 10, 11) },
-		"sort":   func(tab *local.Tab) { slices.Reverse(tab.Rows) },
+		"insert":               func(tab *local.Tab) { tab.Rows = slices.Insert(tab.Rows, 10, []any{0}) },
+		"delete":               func(tab *local.Tab) { tab.Rows = slices.Delete(tab.Rows, 10, 11) },
+		"sort":                 func(tab *local.Tab) { slices.Reverse(tab.Rows) },
+		"sort that moves two":  func(tab *local.Tab) { tab.Rows[10], tab.Rows[140] = tab.Rows[140], tab.Rows[10] },
+		"cut and paste upward": func(tab *local.Tab) { tab.Rows = append(tab.Rows[:50], tab.Rows[100:]...) },
 	} {
-		server := local.Start(t)
-		server.Put("book", narrow(150))
-		edited := make(chan struct{})
-		server.Inject(standin.Fault{Match: "!A96:", Times: 1, Before: func() { server.Edit("book", edit); close(edited) }})
-		server.Inject(standin.Fault{Match: "!A96:", Before: func() { <-edited }})
-		_, err := read(t, open(t, server.URL), "book", "T", 0)
-		require.ErrorContains(t, err, "edited while it was being read", name)
+		err := editing(t, edit)
+		require.ErrorContains(t, err, "while it was being read", name)
 		require.False(t, fault.IsPermanent(err))
 	}
 }
 
+func TestTypingAndNewRowsVoidNoRead(t *testing.T) {
+	require.NoError(t, editing(t, func(tab *local.Tab) { tab.Set("B3", 8); tab.Set("A151", 151); tab.Set("A1200", 152) }))
+}
+
 func TestNumbersAreNotPairedWithTheDisplayOfAnotherRow(t *testing.T) {
-	server := local.Start(t)
-	server.Put("book", local.Tab{Title: "T", Rows: [][]any{{1}, {2}}})
-	server.Inject(standin.Fault{Match: "=FORMATTED_VALUE", Times: 1, Before: func() {
-		time.Sleep(200 * time.Millisecond) // the values have been read by then
-		server.Put("book", local.Tab{Title: "T", Rows: [][]any{{9}, {1}, {2}}})
-	}})
-	lines, err := read(t, open(t, server.URL), "book", "T", 0)
-	require.NoError(t, err)
-	require.Equal(t, []string{"1: 9/9", "2: 1/1", "3: 2/2"}, lines)
+	for _, late := range []string{"=FORMATTED_VALUE", "=UNFORMATTED_VALUE"} {
+		server := local.Start(t)
+		server.Put("book", local.Tab{Title: "T", Rows: [][]any{{2}, {1}}})
+		server.Inject(standin.Fault{Match: late, Times: 1, Before: func() {
+			time.Sleep(300 * time.Millisecond) // the other rendering has been read by then
+			server.Put("book", local.Tab{Title: "T", Rows: [][]any{{1}, {2}}})
+		}})
+		_, err := read(t, open(t, server.URL), "book", "T", 0)
+		require.ErrorContains(t, err, "while it was being read", late)
+	}
+}
+
+func TestAReplyThatBreaksOffIsNoShortSheet(t *testing.T) {
+	const whole = `{"range": "T!A1:Z9", "values": [["a", 1], [], [true]]}`
+	server, cutAt := new(local.Server), new(atomic.Int32)
+	server.Put("book", narrow(0))
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/values/") {
+			fmt.Fprint(w, whole[:cutAt.Load()])
+		} else {
+			server.Handler().ServeHTTP(w, r)
+		}
+	}))
+	defer web.Close()
+	client := open(t, web.URL)
+	for n := range len(whole) + 1 {
+		cutAt.Store(int32(n))
+		_, err := read(t, client, "book", "T", 9)
+		require.Equal(t, n < len(whole)-1, err != nil, whole[:n])
+		require.False(t, fault.IsPermanent(err))
+	}
 }
 
 func TestAnUnsharedSpreadsheetNamesTheFix(t *testing.T) {

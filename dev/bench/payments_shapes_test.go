@@ -1,0 +1,120 @@
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace-etl/millrace/dev/chaos"
+	"github.com/millrace-etl/millrace/internal/job"
+)
+
+// paymentShape is an input that payment-match was not tuned to. Its texts are
+// SQL that both servers read, in terms of a row's number i.
+type paymentShape struct {
+	name string
+	rows int
+	// paid and sold are the order's ID on each side. There are two sales for each payment.
+	paid, sold string
+	// product is what is filled in, and note a column that only comes along.
+	product, note string
+	keyless       bool
+	matches       bool
+	latency       time.Duration
+}
+
+const (
+	plainOrder   = "CONCAT('ORD-', i)"
+	plainProduct = "CONCAT('Product number ', MOD(i, 5000))"
+)
+
+func paymentShapes(n int) []paymentShape {
+	const long = "CONCAT(REPEAT('marketplace/order/', 30), i)"
+	return []paymentShape{
+		{name: "Reference payments", rows: n, matches: true},
+		{name: "No index and no primary key", rows: n, keyless: true, matches: true},
+		{name: "One key on every payment", rows: n, paid: "'ORD-7'", matches: true},
+		{name: "All ambiguous", rows: n, sold: fmt.Sprintf("CONCAT('ORD-', 1 + MOD(i, %d))", n)},
+		{name: "Nothing matches", rows: n, paid: "CONCAT('SHOP-', i)"},
+		{name: "Rows of 1.5 KB", rows: n / 2, note: "REPEAT(MD5(i::text), 47)", matches: true},
+		{name: "Values of 5 KB", rows: n / 10, product: "REPEAT(CONCAT('Product ', i), 400)", matches: true},
+		{name: "Keys of 540 bytes", rows: n / 3, paid: long, sold: long, matches: true},
+		{name: "20 ms to PostgreSQL and BigQuery", rows: n, latency: 20 * time.Millisecond, matches: true},
+	}
+}
+
+// project has the sales. Each call of reset makes the payments anew.
+func (s paymentShape) project(b *testing.B) (c paymentsCase, reset func()) {
+	c = newPaymentsProject(b, s.rows, fmt.Sprintf(`SELECT %s AS customer_order_id, 'CUP' AS sku, CONCAT('ITEM-', i) AS order_item_id, %s AS product_name
+		FROM UNNEST(GENERATE_ARRAY(1, %d)) AS i`, cmp.Or(s.sold, plainOrder), cmp.Or(s.product, plainProduct), 2*s.rows))
+	return c, func() {
+		c.Exec(fmt.Sprintf(`DROP TABLE IF EXISTS channel_payment_report; CREATE TABLE channel_payment_report AS
+			SELECT i AS id, %s::text AS order_id, 'CUP' AS sku, NULL::text AS order_item_id, NULL::text AS product_name, i * 0.01 AS amount, %s::text AS note
+			FROM generate_series(1, %d) i; ANALYZE channel_payment_report`, cmp.Or(s.paid, plainOrder), cmp.Or(s.note, "NULL"), s.rows))
+		if !s.keyless {
+			c.Exec("ALTER TABLE channel_payment_report ADD PRIMARY KEY (id)")
+		}
+	}
+}
+
+// bytes adds up, as text, the payments as they were read and written, the rejects, and the sales.
+func (c paymentsCase) bytes() (total float64) {
+	for _, sum := range append(
+		c.Rows(`SELECT sum(length(ROW(id, order_id, sku, amount, note)::text)) + coalesce(sum(length(p::text)) FILTER (WHERE order_item_id <> ''), 0)
+			+ (SELECT coalesce(sum(length(id || key || field || reason)), 0) FROM millrace.rejects) FROM channel_payment_report p`),
+		c.sales.Rows(c.T, "acme-data", "SELECT SUM(LENGTH(CONCAT(customer_order_id, sku, order_item_id, product_name))) FROM reports.sale_order_report_v2")...,
+	) {
+		n, err := strconv.ParseFloat(sum, 64)
+		require.NoError(c.T, err)
+		total += n
+	}
+	return total
+}
+
+// BenchmarkPaymentShapes times a run for each gigabyte that it reads or writes.
+func BenchmarkPaymentShapes(b *testing.B) {
+	var entrants []Entrant
+	for _, s := range paymentShapes(Scaled(20_000)) {
+		c, reset := s.project(b)
+		if c.Command("status"); s.latency > 0 { // which migrates the state
+			chaos.Interpose(c.Project, "BQ_URL").Delay(s.latency)
+			chaos.Interpose(c.Project, "DB_URL").Delay(s.latency)
+		}
+		entrants = append(entrants, Entrant{s.name, func() Lap {
+			reset()
+			c.Exec("TRUNCATE millrace.rejects")
+			var result job.Result
+			worker, count, code := c.Worker(), &result.Rejected, 3
+			if s.matches {
+				count, code = &result.Delivered, 0
+			}
+			took := c.JSON(&result, code, "run", "payments").Took
+			require.EqualValues(b, s.rows, *count)
+			return Lap{Took: time.Duration(float64(took) * 1e9 / c.bytes()), PeakMB: worker.Stop(syscall.SIGTERM).PeakMB}
+		}})
+	}
+	Race("payment-match on other inputs, for each GB read or written", entrants...)
+}
+
+// BenchmarkPaymentCommands has 10,000 unmapped payments in both projects, which only the second has tried to fill.
+func BenchmarkPaymentCommands(b *testing.B) {
+	unmatched := paymentShape{rows: 10_000, paid: "CONCAT('SHOP-', i)"}
+	fresh, resetFresh := unmatched.project(b)
+	old, resetOld := unmatched.project(b)
+	resetFresh()
+	resetOld()
+	fresh.Exec("TRUNCATE channel_payment_report")
+	fresh.Result(0, "run", "payments", "--worker")
+	resetFresh()
+	require.EqualValues(b, 10_000, old.Result(3, "run", "payments", "--worker").Rejected)
+	old.Exec(`INSERT INTO millrace.payment_batches (project, pipeline, run_id, run_time, stage, transaction_id, outcome, payment_table, key_columns, fill_columns, row_count, fills)
+		SELECT project, pipeline, i, now() - interval '31 days' - i * interval '10 seconds', i, i, 'committed', 'public.channel_payment_report',
+			'{order_id,sku}', '{order_item_id,product_name}', 1, '[{"key": ["old", "CUP"], "values": ["item", "Cup"]}]'
+		FROM millrace.pipelines, generate_series(1, 100000) i`)
+	raceWithAPast(b, "payment-match, 10,000 unmapped", "payments", fresh.Project, old.Project)
+}
