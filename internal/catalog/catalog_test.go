@@ -3,6 +3,8 @@ package catalog_test
 import (
 	"crypto/rand"
 	"fmt"
+	mathrand "math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -101,4 +103,51 @@ func TestAChangeThatIsStampedEarlyAndLandsLateIsNotMissed(t *testing.T) {
 	require.NoError(t, write(t, table, "slow"))
 	ids, _ := follow(t, table, cursor, 10)
 	require.Equal(t, []string{"slow"}, ids)
+}
+
+func TestTrimmingBoundsTheLogAndNoCursorMissesAChange(t *testing.T) {
+	table, _ := newTable(t)
+	random, now := mathrand.New(mathrand.NewPCG(1, 2)), time.Now()
+	// cursors holds the place after each change, and changes what a reader from there must get.
+	cursors, changes := []string{""}, []string{}
+	for range 3 {
+		for range 6 {
+			var ids []string
+			for _, n := range random.Perm(8)[:1+random.IntN(5)] {
+				ids = append(ids, fmt.Sprint("p", n))
+			}
+			require.NoError(t, write(t, table, ids...))
+			for range ids {
+				from, err := catalog.ParseCursor(cursors[len(cursors)-1])
+				require.NoError(t, err)
+				page, err := table.Changes(t.Context(), from, time.Time{}, 1)
+				require.NoError(t, err)
+				cursors, changes = append(cursors, page.Next.String()), append(changes, page.Products[0].ID)
+			}
+		}
+		now = now.Add(8 * 24 * time.Hour)
+		require.NoError(t, table.Trim(t.Context(), now))
+		left, _ := follow(t, table, "", 1)
+		require.Less(t, len(left), 2*8)
+	}
+	distinct := func(ids []string) []string { return slices.Compact(slices.Sorted(slices.Values(ids))) }
+	for i, cursor := range cursors {
+		seen, _ := follow(t, table, cursor, 100)
+		require.Equal(t, distinct(changes[i:]), distinct(seen), "after change %d", i)
+	}
+	items, err := table.DB.Scan(t.Context(), &dynamodb.ScanInput{TableName: table.Definitions()[1].TableName})
+	require.NoError(t, err)
+	require.LessOrEqual(t, int(items.Count), 8+1, "an entry for each product at most, and the mark")
+}
+
+func TestTheLastWeekStaysWholeAndALogIsTrimmedOnceADay(t *testing.T) {
+	table, _ := newTable(t)
+	for range 3 {
+		require.NoError(t, write(t, table, "hat"))
+	}
+	for _, c := range []struct{ hoursLater, left int }{{7*24 - 1, 3}, {7*24 + 1, 3}, {8 * 24, 1}} {
+		require.NoError(t, table.Trim(t.Context(), time.Now().Add(time.Duration(c.hoursLater)*time.Hour)))
+		left, _ := follow(t, table, "", 1)
+		require.Len(t, left, c.left, "%d hours later", c.hoursLater)
+	}
 }

@@ -11,13 +11,18 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 )
 
-// entrySize is the most products that one entry names.
-const entrySize = 250
+const (
+	// entrySize is the most products that one entry names.
+	entrySize = 250
+	// maxEntries is the most entries that one query asks for.
+	maxEntries = 64
+)
 
 // entry names products that were written before it. Entries form a chain: each
 // is keyed by the time of the one before, and is written only if that key is
 // free. So, whoever writes and whatever their clocks say, no entry ever appears
-// behind a reader. An index on a timestamp cannot promise that.
+// behind a reader. An index on a timestamp cannot promise that. Trim leaves
+// an empty ID where it has dropped one.
 type entry struct {
 	Log   string   `dynamodbav:"log"`
 	After int64    `dynamodbav:"after"`
@@ -25,24 +30,29 @@ type entry struct {
 	IDs   []string `dynamodbav:"ids"`
 }
 
+// appendLog gives up long before Trim can free the key that it means to take,
+// even if the process is frozen in between.
 func (t Table) appendLog(ctx context.Context, ids []string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Hour)
+	defer cancel()
 	for {
 		last, err := t.before(ctx, math.MaxInt64)
 		if err != nil {
 			return err
 		}
-		item, err := attributevalue.MarshalMap(entry{t.Log, last.At, max(time.Now().UnixMicro(), last.At+1), ids})
-		if err != nil {
+		next := entry{t.Log, last.At, max(time.Now().UnixMicro(), last.At+1), ids}
+		if err := t.putEntry(ctx, next, new("attribute_not_exists(ids)")); !conflict(err) {
 			return err
 		}
-		_, err = t.DB.PutItem(ctx, &dynamodb.PutItemInput{
-			TableName: t.logTable(), Item: item,
-			ConditionExpression: new("attribute_not_exists(#log)"), ExpressionAttributeNames: map[string]string{"#log": "log"},
-		})
-		if !conflict(err) {
-			return t.classify(err)
-		}
 	}
+}
+
+func (t Table) putEntry(ctx context.Context, e entry, condition *string) error {
+	item, err := attributevalue.MarshalMap(e)
+	if err == nil {
+		_, err = t.DB.PutItem(ctx, &dynamodb.PutItemInput{TableName: t.logTable(), Item: item, ConditionExpression: condition})
+	}
+	return t.classify(err)
 }
 
 // before returns the last entry whose key is below a time, or the zero entry.
@@ -105,7 +115,7 @@ type Page struct {
 func (t Table) since(ctx context.Context, at int64) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
 		last, err := t.before(ctx, at)
-		for entries, limit := []entry{last}, int32(1); err == nil && len(entries) > 0; limit = min(2*limit, 64) {
+		for entries, limit := []entry{last}, int32(1); err == nil && len(entries) > 0; limit = min(2*limit, maxEntries) {
 			for _, last = range entries {
 				if last.At >= at && !yield(last, nil) {
 					return
@@ -131,15 +141,16 @@ func (t Table) Changes(ctx context.Context, from Cursor, until time.Time, limit 
 		if !until.IsZero() && e.At >= until.UnixMicro() {
 			break
 		}
-		var skip int
-		if e.At == from.at {
-			skip = min(from.skip, len(e.IDs))
+		for i, id := range e.IDs {
+			if id == "" || e.At == from.at && i < from.skip {
+				continue
+			}
+			if page.More = len(ids) == limit; page.More {
+				break
+			}
+			ids, page.Next = append(ids, id), Cursor{e.At, i + 1}
 		}
-		end := min(len(e.IDs), skip+limit-len(ids))
-		if end > skip {
-			ids, page.Next = append(ids, e.IDs[skip:end]...), Cursor{e.At, end}
-		}
-		if page.More = end < len(e.IDs); page.More {
+		if page.More {
 			break
 		}
 	}

@@ -139,15 +139,20 @@ func (w *Writer) Put(ctx context.Context, p Product, owner string) error {
 	return w.classify(err)
 }
 
-// Flush logs what has been written. No Put may run beside it.
+// Flush logs what has been written. Puts may run beside it, but no other Flush.
 func (w *Writer) Flush(ctx context.Context) error {
-	slices.Sort(w.unlogged)
-	for ids := range slices.Chunk(w.unlogged, entrySize) {
+	w.mu.Lock()
+	written := slices.Clone(w.unlogged)
+	w.mu.Unlock()
+	slices.Sort(written)
+	for ids := range slices.Chunk(written, entrySize) {
 		if err := w.appendLog(ctx, ids); err != nil {
 			return err
 		}
 	}
-	w.unlogged = nil
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.unlogged = w.unlogged[len(written):]
 	return nil
 }
 
