@@ -2,6 +2,7 @@ package products
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -62,22 +63,53 @@ func TestAnOutageMarksNothingFailed(t *testing.T) {
 	require.Len(t, w.shop(), 14)
 }
 
-func TestARecordThatAlwaysGetsA500IsRejectedAndTriedAgain(t *testing.T) {
+func TestARecordThatAlwaysGetsA403OrA500IsRejectedAndTriedAgain(t *testing.T) {
 	w := newWorld(t, linked, "attempts: 5", "attempts: 1")
-	lift := w.NetSuite.Inject(standin.Fault{Match: "hats-P0", Status: http.StatusInternalServerError})
+	liftERP := w.NetSuite.Inject(standin.Fault{Match: "hats-P0", Status: http.StatusInternalServerError})
 	w.offer(numbered(1))
-	require.Contains(t, w.run(1).Error, "hats/P0: NetSuite answered 500", "alone, it looks like an outage")
+	require.Contains(t, w.run(1).Error, "hats/P0: NetSuite answered 500", "while NetSuite has taken nothing, it looks like an outage")
 
 	w.offer(numbered(3))
+	require.EqualValues(t, 1, w.run(3).Rejected)
+	// This time the bad record is the only one that the stage has to send.
+	liftShop := w.Magento.Inject(standin.Fault{Match: `"sku":"P3"`, Status: http.StatusForbidden})
+	w.offer(numbered(4))
+	before := w.shop("name", "price", "url_key", "status")
 	for range 2 {
-		require.EqualValues(t, 1, w.run(3).Rejected)
-		require.Contains(t, w.rejects()["hats/P0"], "NetSuite answered 500 to this record every time")
-		require.Equal(t, []string{"P1", "P2"}, w.shop())
+		require.EqualValues(t, 2, w.run(3).Rejected)
+		rejects := w.rejects()
+		require.Equal(t, "erp||NetSuite answered 500 to this record every time, while it took others", rejects["hats/P0"])
+		require.Equal(t, "shop||Magento answered 403 to this record every time, while it took others", rejects["P3"])
 	}
-	lift()
+	require.Len(t, before, 2)
+	require.Equal(t, before, w.shop("name", "price", "url_key", "status"), "a touch changes nothing")
+
+	liftERP()
+	liftShop()
 	w.Exec(`UPDATE millrace.product_records SET doubt = doubt - interval '15 minutes'`)
 	w.run(0)
-	require.Len(t, w.shop(), 3)
+	require.Len(t, w.shop(), 4)
+}
+
+func TestAMissingPermissionFailsEveryRunAndManyBadRecordsOnlyOne(t *testing.T) {
+	w := newWorld(t, linked, "attempts: 5", "attempts: 1")
+	w.offer(numbered(12))
+	w.run(0)
+	// The role may create items, but not edit them.
+	lift := w.NetSuite.Inject(standin.Fault{Match: update, Status: http.StatusForbidden})
+	for _, changed := range []int{1, 12, 12} {
+		w.offer(strings.Replace(numbered(13), "12.55", "13", changed))
+		require.Contains(t, w.run(1).Error, "NetSuite answered 403; check the connection's credentials and their permissions")
+		require.NotContains(t, w.statuses("erp"), "F")
+	}
+	lift()
+	w.run(0)
+
+	w.NetSuite.Inject(standin.Fault{Match: "Trigger", Status: http.StatusForbidden})
+	w.offer(strings.Replace(numbered(13), "Product", "Trigger", 12))
+	require.Contains(t, w.run(1).Error, "NetSuite answered 403")
+	require.NotContains(t, w.statuses("erp"), "F")
+	require.EqualValues(t, 12, w.run(3).Rejected)
 }
 
 func TestAnOldSKUGoesOfflineThoughTheRenamingWasInterrupted(t *testing.T) {

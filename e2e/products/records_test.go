@@ -145,3 +145,19 @@ func TestFilesOfChangesAndPartsOfACatalogue(t *testing.T) {
 	w.Result(0, "retry", "feed")
 	require.Contains(t, w.shop("price"), "B|10")
 }
+
+func TestFilesOfChangesThatArriveTogetherCountInTheirOrder(t *testing.T) {
+	w := newWorld(t, `[{name: hats, prefix: "s3://${BUCKET}/hats", contents: changes, format: csv, numbers: "1234.56", max_mb: 1}]`)
+	for i, file := range []string{
+		"sku,name,price\nA,Hat,1\nB,Cap,1\nC,M\xfctze,1\n",
+		"sku,price,brand\nA,2,Acme\nB,2,\xff\n",
+		"sku,name,price\nC,Toque,3\nA,,3\n",
+		strings.Repeat("too large\n", 1<<17),
+		"sku,price\nA,4\n",
+	} {
+		w.upload(fmt.Sprintf("hats/%d.csv", i), file)
+	}
+	require.Contains(t, w.run(1).Error, "3.csv: the file is over 1 MB")
+	require.Equal(t, []string{"A|Hat|3|Acme", "B|Cap|1|NULL", "C|Toque|3|NULL"}, w.shop("name", "price", "brand"))
+	require.Equal(t, "SFS", w.statuses("collect/hats"))
+}

@@ -8,10 +8,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-etl/millrace/dev/rig"
+	"github.com/millrace-etl/millrace/internal/catalog"
 	"github.com/millrace-etl/millrace/internal/feedapi"
+	"github.com/millrace-etl/millrace/internal/products"
 )
 
 func (w *world) get(path, token string, into any) int {
@@ -80,4 +84,24 @@ func TestTheFeedAPI(t *testing.T) {
 	refused := w.Command("serve", "--listen", "127.0.0.1:0")
 	require.Equal(t, 2, refused.Code)
 	require.Contains(t, refused.Stderr, "token: give at least 16 characters")
+}
+
+func TestARunTrimsTheChangeLogs(t *testing.T) {
+	w := newWorld(t, linked)
+	old := map[catalog.Table]string{w.Staging: products.ExternalID("hats", "HAT-1"), w.Universal: "hat-1"}
+	for table, id := range old {
+		_, err := table.Ensure(t.Context())
+		require.NoError(t, err)
+		item, err := attributevalue.MarshalMap(map[string]any{"log": table.Log, "after": 0, "at": 1, "ids": []string{id}})
+		require.NoError(t, err)
+		_, err = table.DB.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: table.Definitions()[1].TableName, Item: item})
+		require.NoError(t, err)
+	}
+	require.Empty(t, w.run(0).Notes)
+	require.Len(t, w.shop(), 3)
+	for table := range old {
+		page, err := table.Changes(t.Context(), catalog.Cursor{}, time.Unix(1, 0), 10)
+		require.NoError(t, err)
+		require.Empty(t, page.Products, "the change of 1970 in %s", table.Name)
+	}
 }

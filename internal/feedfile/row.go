@@ -2,6 +2,7 @@ package feedfile
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/millrace-etl/millrace/internal/rules"
@@ -22,7 +23,7 @@ type Row struct {
 }
 
 func newRow(unit string, n int) Row {
-	return Row{Place: fmt.Sprint(unit, " ", n), Fields: map[string]string{}}
+	return Row{Place: unit + " " + strconv.Itoa(n), Fields: map[string]string{}}
 }
 
 func (r *Row) refuse(field, format string, args ...any) {
@@ -60,7 +61,10 @@ func damaged(text string) bool {
 // below returns the path of a child. A step that is absurdly long is cut, so that
 // the paths of a record take no more memory than the record.
 func below(path, step string) string {
-	if step = fmt.Sprintf("%.200s", step); path == "" {
+	if len(step) > 200 {
+		step = fmt.Sprintf("%.200s", step)
+	}
+	if path == "" {
 		return step
 	}
 	return path + "." + step
@@ -71,5 +75,5 @@ func nth(path string, i int) string {
 	if i == 0 {
 		return path
 	}
-	return below(path, fmt.Sprint(i))
+	return below(path, strconv.Itoa(i))
 }

@@ -100,6 +100,12 @@ func (a *Attempt) Due(ctx context.Context, limit int) ([]Entry, error) {
 		AND seen < $5 ORDER BY reason <> '', id LIMIT $6`, a.Run.Time, a.Began, limit)
 }
 
+// Lingering returns the reasons for which earlier runs have left records unsent.
+func (a *Attempt) Lingering(ctx context.Context) ([]string, error) {
+	rows, _ := a.Store.DB.Query(ctx, `SELECT DISTINCT reason FROM millrace.product_records WHERE`+mine+`AND status = 'N' AND reason <> '' AND seen < $4`, a.args(a.Run.Time)...)
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
+
 // Unsent fails if a record that the attempt has seen is still N.
 func (a *Attempt) Unsent(ctx context.Context) error {
 	left, err := a.entries(ctx, `AND status = 'N' AND seen >= $4 ORDER BY reason = '', id LIMIT 1`, a.Began)

@@ -32,6 +32,8 @@ type Entry struct {
 	// Field is kept with the reject only.
 	Field  string `json:"-" db:"-"`
 	Reason string `json:"reason"`
+	// NoReject spares Save the search for a reject to close.
+	NoReject bool `json:"-" db:"-"`
 	// Hash stands for what the target holds. It is empty while that is unknown.
 	Hash string `json:"hash"`
 	// Slots lists the keys under which the target may hold the record.
@@ -87,6 +89,11 @@ func (l Ledger) Entries(ctx context.Context, ids []string) (map[string]Entry, er
 	return byID, err
 }
 
+// Delivered returns some entries of records that the target holds.
+func (l Ledger) Delivered(ctx context.Context, limit int) ([]Entry, error) {
+	return l.entries(ctx, `AND status IN ('S', 'I') AND hash <> '' AND NOT gone ORDER BY id LIMIT $4`, limit)
+}
+
 // Walk visits every entry, a page at a time.
 func (l Ledger) Walk(ctx context.Context, size int, visit func([]Entry) error) error {
 	for after := ""; ; {
@@ -103,10 +110,10 @@ func (l Ledger) Walk(ctx context.Context, size int, visit func([]Entry) error) e
 
 // File is a file that has been taken in.
 type File struct {
-	Key string
+	Key string `json:"key"`
 	// ETag is empty if the file must be read again.
-	ETag      string
-	OpenEnded bool
+	ETag      string `json:"etag"`
+	OpenEnded bool   `json:"open_ended"`
 }
 
 // Files returns the task's files.

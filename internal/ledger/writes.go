@@ -21,7 +21,7 @@ func (a *Attempt) Save(entries []Entry) Write {
 			entries[i].Key, entries[i].Reason = strings.ReplaceAll(e.Key, "\x00", " "), strings.ReplaceAll(e.Reason, "\x00", " ")
 			if e.Status == Failed {
 				rejects = append(rejects, state.Reject{ID: e.ID, Key: e.Key, Field: e.Field, Reason: e.Reason})
-			} else if e.Status != New {
+			} else if e.Status != New && !e.NoReject {
 				mended = append(mended, e.ID)
 			}
 		}
@@ -32,7 +32,7 @@ func (a *Attempt) Save(entries []Entry) Write {
 			ON CONFLICT (project, pipeline, task, id) DO UPDATE SET key = excluded.key, status = excluded.status, reason = excluded.reason,
 				hash = excluded.hash, slots = excluded.slots, gone = excluded.gone, origin = excluded.origin, due = false, seen = $5,
 				doubt = CASE WHEN r.doubt > $5 THEN r.doubt ELSE excluded.doubt END`, append([]Entry{}, entries...), a.Stamp)(ctx, tx)
-		if err == nil {
+		if err == nil && len(mended) > 0 {
 			err = tx.CloseRejects(ctx, a.Stage(), mended)
 		}
 		if err != nil {
@@ -59,16 +59,18 @@ func (l Ledger) Doubt(ctx context.Context, ids []string) error {
 	return err
 }
 
-// PutFile notes a file.
-func (a *Attempt) PutFile(f File) Write {
+// PutFiles notes files.
+func (a *Attempt) PutFiles(files []File) Write {
 	return a.exec(`
-		INSERT INTO millrace.product_files VALUES ($1, $2, $3, $4, $5, $6)
-		ON CONFLICT (project, pipeline, task, key) DO UPDATE SET etag = $5, open_ended = $6`, f.Key, f.ETag, f.OpenEnded)
+		INSERT INTO millrace.product_files SELECT $1, $2, $3, key, etag, open_ended FROM jsonb_populate_recordset(NULL::millrace.product_files, $4)
+		ON CONFLICT (project, pipeline, task, key) DO UPDATE SET etag = excluded.etag, open_ended = excluded.open_ended`, files)
 }
 
-// KeepFiles forgets all other files.
+// KeepFiles forgets all other files. EXCEPT, unlike <> ALL, takes linear time in any plan.
 func (a *Attempt) KeepFiles(keys []string) Write {
-	return a.exec(`DELETE FROM millrace.product_files WHERE`+mine+`AND key <> ALL($4)`, append([]string{}, keys...))
+	return a.exec(`
+		DELETE FROM millrace.product_files WHERE`+mine+`
+		AND key = ANY(ARRAY(SELECT key FROM millrace.product_files WHERE`+mine+`EXCEPT SELECT unnest($4::text[])))`, keys)
 }
 
 // Withdraw closes the failed and unsent records that no file stands behind any
@@ -76,7 +78,7 @@ func (a *Attempt) KeepFiles(keys []string) Write {
 func (a *Attempt) Withdraw() Write {
 	return func(ctx context.Context, tx state.Tx) error {
 		const withdrawn = mine + `AND (status = 'F' OR status = 'N') AND seen < $4
-			AND origin NOT IN (SELECT key FROM millrace.product_files WHERE` + mine + `AND etag <> '')`
+			AND NOT EXISTS (SELECT FROM millrace.product_files WHERE` + mine + `AND key = origin AND etag <> '' OFFSET 0)`
 		rows, _ := tx.Query(ctx, `
 			WITH dropped AS (DELETE FROM millrace.product_records WHERE`+withdrawn+` AND slots = '[]' RETURNING id),
 			kept AS (UPDATE millrace.product_records SET status = 'I', reason = '' WHERE`+withdrawn+` AND slots <> '[]' RETURNING id)

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/millrace-etl/millrace/internal/fault"
+	"github.com/millrace-etl/millrace/internal/rest"
 	"github.com/millrace-etl/millrace/internal/rules"
 )
 
@@ -79,7 +80,7 @@ func (c *Client) Save(ctx context.Context, values rules.Values) error {
 	}
 	switch message := explain(reply.Body); {
 	case message == "" && reply.Status != http.StatusRequestEntityTooLarge:
-		return fault.Permanentf("the shop answered a write with %d and no message; check its web server and firewall", reply.Status)
+		return rest.Ambiguous(fault.Permanentf("the shop answered %d and no message; check its web server and firewall", reply.Status))
 	case database.MatchString(message):
 		return errors.New("the shop's database is locked or out of reach")
 	default:

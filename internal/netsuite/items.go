@@ -107,7 +107,7 @@ func outcome(reply rest.Reply, err error) error {
 	case p.Code == "RCRD_HAS_BEEN_CHANGED" || strings.Contains(p.Detail, "Record has been changed"):
 		return errors.New("NetSuite's item was saved by someone else at the same moment")
 	case p.Code == "INSUFFICIENT_PERMISSION":
-		return fault.Permanentf("NetSuite's role may not do this; give it the permission Lists > Items at the level Edit")
+		return rest.Ambiguous(fault.Permanentf("NetSuite answered %s; give the role the permission Lists > Items at the level Edit", p.Code))
 	default:
 		return &rules.Violation{Field: p.Path, Reason: "NetSuite refused it: " + p.Detail}
 	}

@@ -3,22 +3,19 @@ package products
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
-	"strings"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/millrace-etl/millrace/internal/catalog"
 	"github.com/millrace-etl/millrace/internal/ledger"
-	"github.com/millrace-etl/millrace/internal/rules"
 )
 
-// maxPageBytes bounds a page of large records.
-const maxPageBytes = 8 << 20
+// Small files of changes are taken in together, up to these limits.
+const (
+	batchFiles = 1000
+	batchBytes = 8 << 20
+)
 
 // collector takes in the files of one vendor.
 type collector struct {
@@ -38,13 +35,13 @@ func (f *Feed) Collect(ctx context.Context, vendor int) (Progress, error) {
 	}
 	to := target{
 		name: f.staging.Name, identity: digest(identity, c.vendor.Numbers), settings: digest(c.vendor.Layout, c.vendor.Columns, c.vendor.Contents),
-		concurrency: catalog.Concurrency, versioned: true, send: c.send, flush: c.writer.Flush,
+		concurrency: catalog.Concurrency, send: c.send, table: c.writer,
 	}
 	p, err := f.attempt(ctx, c.vendor.task(), to, func(s *syncer) (bool, error) {
 		c.sync = s
 		return false, c.collect(ctx)
 	})
-	if p.Result.Notes = c.notes; err != nil {
+	if p.Result.Notes = append(c.notes, p.Result.Notes...); err != nil {
 		err = fmt.Errorf("vendor %s: %w", c.vendor.Name, err)
 	}
 	return p, err
@@ -81,12 +78,11 @@ func keysOf(files []*file) (keys []string) {
 	return keys
 }
 
-// loads returns the groups of files to take in, in order. Each group changes
-// nothing unless all of it can be read.
+// loads returns the groups of files to take in, in order.
 func (c *collector) loads(ctx context.Context, files []*file) ([][]*file, error) {
 	fresh := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !f.fresh() })
 	if c.vendor.Contents == changes || c.vendor.Link != "" {
-		return slices.Collect(slices.Chunk(fresh, 1)), nil
+		return batches(fresh), nil
 	}
 	known, err := c.sync.Files(ctx)
 	if err != nil || len(files) == 0 || len(fresh) == 0 && len(known) == len(files) {
@@ -95,31 +91,55 @@ func (c *collector) loads(ctx context.Context, files []*file) ([][]*file, error)
 	return [][]*file{files}, nil
 }
 
+func batches(files []*file) (all [][]*file) {
+	var size int64
+	for i, f := range files {
+		if size += f.size; i == 0 || size > batchBytes || len(all[len(all)-1]) == batchFiles {
+			all, size = append(all, nil), f.size
+		}
+		all[len(all)-1] = append(all[len(all)-1], f)
+	}
+	return all
+}
+
 func (c *collector) load(ctx context.Context, files []*file) error {
-	spool, err := os.CreateTemp("", "millrace-feed-")
-	if err != nil {
+	var copies spool
+	defer copies.close()
+	arrived, err := c.downloadAll(ctx, c.vendor, files, &copies)
+	switch {
+	case err == nil && c.vendor.Link != "" && !files[0].fresh():
+		return nil
+	case c.vendor.Contents == changes:
+		return cmp.Or(c.loadChanges(ctx, arrived), err)
+	case err != nil:
 		return err
 	}
-	defer spool.Close()
-	if os.Remove(spool.Name()) != nil { // at once where the system allows, so that a crash leaves nothing
-		defer os.Remove(spool.Name())
-	}
+	return c.loadCatalogue(ctx, files)
+}
+
+// loadChanges takes in the files before the first that cannot be read.
+func (c *collector) loadChanges(ctx context.Context, files []*file) (unreadable error) {
+	var surveys []survey
 	for _, f := range files {
-		if err := c.download(ctx, c.vendor, f, spool); err != nil {
-			return fmt.Errorf("%s: %w", f.Key, err)
+		var found survey
+		if found, unreadable = c.vendor.survey(ctx, []*file{f}); unreadable != nil {
+			break
 		}
+		surveys = append(surveys, found)
 	}
-	if c.vendor.Link != "" && !files[0].fresh() {
-		return nil
+	if len(surveys) == 0 {
+		return unreadable
 	}
+	return cmp.Or(c.take(ctx, files[:len(surveys)], func() error { return c.stageAll(ctx, surveys...) }), unreadable)
+}
+
+// loadCatalogue changes nothing unless all of the files can be read.
+func (c *collector) loadCatalogue(ctx context.Context, files []*file) error {
 	found, err := c.vendor.survey(ctx, files)
 	if err != nil {
 		return err
 	}
-	if c.vendor.Contents == changes {
-		return c.take(ctx, files, found, nil)
-	}
-	gone, err := c.vanished(ctx, c.vendor, files, found)
+	anyVanished, err := c.checkLoss(ctx, found)
 	if err != nil {
 		return err
 	}
@@ -132,112 +152,35 @@ func (c *collector) load(ctx context.Context, files []*file) error {
 	for _, name := range slices.Sorted(maps.Keys(found.unused)) {
 		c.note("has no value for %s in %q", name, found.unused[name])
 	}
-	return c.take(ctx, files, found, gone)
+	return c.take(ctx, files, func() error {
+		if anyVanished {
+			if err := c.disableVanished(ctx, found); err != nil {
+				return err
+			}
+		}
+		return c.stageAll(ctx, found)
+	})
 }
 
 // take first forgets the ETags that will no longer describe the table, in case
 // the attempt dies and the vendor goes back to the file before.
-func (c *collector) take(ctx context.Context, files []*file, found survey, gone []record) error {
-	forget, remember := []ledger.Write{}, []ledger.Write{c.sync.Withdraw()}
+func (c *collector) take(ctx context.Context, files []*file, write func() error) error {
+	var forgotten, remembered []ledger.File
 	for _, f := range files {
-		forget = append(forget, c.sync.PutFile(ledger.File{Key: f.Key, OpenEnded: f.known.OpenEnded}))
-		remember = append(remember, c.sync.PutFile(f.File))
+		forgotten, remembered = append(forgotten, ledger.File{Key: f.Key, OpenEnded: f.known.OpenEnded}), append(remembered, f.File)
 	}
+	forget := []ledger.Write{c.sync.PutFiles(forgotten)}
 	if c.vendor.Contents != changes {
 		forget = append(forget, c.sync.KeepFiles(keysOf(files)))
 	}
 	if err := c.sync.Commit(ctx, forget...); err != nil {
 		return err
 	}
-	if err := c.stageAll(ctx, files, found); err != nil {
+	if err := write(); err != nil {
 		return err
-	}
-	for page := range slices.Chunk(gone, pageSize) {
-		if err := c.sync.move(ctx, page); err != nil {
-			return err
-		}
 	}
 	if err := c.sync.Unsent(ctx); err != nil {
 		return err
 	}
-	return c.sync.Commit(ctx, remember...)
-}
-
-// stageAll takes each product at its first row.
-func (c *collector) stageAll(ctx context.Context, files []*file, found survey) error {
-	var page []product
-	var size int
-	for p, err := range c.vendor.read(files) {
-		if err != nil {
-			return err
-		}
-		id := xxh3.HashString(p.id)
-		if _, first := found.contents[id]; !first {
-			continue
-		}
-		delete(found.contents, id)
-		if other, ok := found.collisions[id]; ok {
-			p.bad = collision(p.place, other)
-		}
-		for name, value := range p.fields {
-			size += len(name) + len(value)
-		}
-		if page = append(page, p); len(page) == pageSize || size > maxPageBytes {
-			if err := c.stage(ctx, page); err != nil {
-				return err
-			}
-			page, size = page[:0], 0
-		}
-	}
-	return c.stage(ctx, page)
-}
-
-// stage lays a file of changes over what is staged, so an absent field stays.
-func (c *collector) stage(ctx context.Context, page []product) error {
-	records, earlier := make([]record, len(page)), map[string]string{}
-	for i, p := range page {
-		records[i] = p.record
-	}
-	if c.vendor.Contents == changes {
-		staged, err := c.staging.Get(ctx, idsOf(records)...)
-		if err != nil {
-			return err
-		}
-		for _, p := range staged {
-			earlier[p.ID] = p.Fields
-		}
-	}
-	for i, p := range page {
-		fields := p.fields
-		if staged, ok := earlier[p.id]; ok {
-			fields = map[string]string{}
-			if err := json.Unmarshal([]byte(staged), &fields); err != nil {
-				return err
-			}
-			maps.Copy(fields, p.fields)
-		}
-		encoded, err := spell(fields)
-		if err != nil {
-			return err
-		}
-		records[i].slot, records[i].values = p.id, rules.Values{"fields": encoded}
-	}
-	return c.sync.move(ctx, records)
-}
-
-func (c *collector) send(ctx context.Context, d delivery) error {
-	fields, _ := d.values["fields"].(string)
-	return c.writer.Put(ctx, catalog.Product{
-		ID: d.id, Vendor: c.vendor.Name, SKU: strings.TrimPrefix(d.key, c.vendor.Name+"/"), Fields: cmp.Or(fields, "{}"),
-		Numbers: c.vendor.Numbers.Format, Currency: c.vendor.Currency, Disabled: d.gone, Version: d.version,
-	}, "")
-}
-
-// spell returns JSON in which HTML takes no more room than it had.
-func spell[V any](fields map[string]V) (string, error) {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(fields)
-	return strings.TrimSpace(text.String()), err
+	return c.sync.Commit(ctx, c.sync.Withdraw(), c.sync.PutFiles(remembered))
 }

@@ -60,7 +60,7 @@ func (s erpStage) target(context.Context) (target, error) {
 	settings := s.task.Settings.ERP
 	return target{
 		name: "NetSuite", identity: digest(s.netsuite.Account, settings.Pricing), settings: digest(settings.Fields),
-		insertOnly: s.rules.erp.InsertOnly, concurrency: s.netsuite.Concurrency(), send: s.send, announce: Universal,
+		insertOnly: s.rules.erp.InsertOnly, concurrency: s.netsuite.Concurrency(), send: s.send, touch: s.touch, announce: Universal,
 	}, nil
 }
 
@@ -95,6 +95,10 @@ func (s erpStage) send(ctx context.Context, d delivery) error {
 		return err
 	}
 	return refusal
+}
+
+func (s erpStage) touch(ctx context.Context, r record) error {
+	return s.netsuite.Update(ctx, r.id, netsuite.Body{"externalId": r.id})
 }
 
 func (s erpStage) compare(ctx context.Context, r record) (want, have rules.Values, err error) {

@@ -2,8 +2,8 @@ package products
 
 import (
 	"context"
+	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -88,6 +88,11 @@ func (f *Feed) attempt(ctx context.Context, task string, to target, work func(*s
 		_ = a.End(ctx, job.Failed, p.Result) // the run records the error too
 		return Progress{}, err
 	}
+	if to.table != nil && p.Result.Delivered+p.Result.Deleted > 0 {
+		if err := to.table.Trim(ctx, time.Now()); err != nil { // the next run that writes tries again
+			p.Result.Notes = append(p.Result.Notes, "the change log was not trimmed: "+f.pool.Redact(err.Error()))
+		}
+	}
 	p.Result.Tables = map[string]int64{to.name: p.Result.Delivered}
 	return p, a.End(ctx, p.Result.Verdict(), p.Result)
 }
@@ -99,7 +104,7 @@ func lasting(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // digest stands for values that JSON can spell.
 func digest(values ...any) string {
-	hash := xxh3.New()
-	_ = json.NewEncoder(hash).Encode(values)
-	return fmt.Sprintf("%x", hash.Sum128().Bytes())
+	encoded, _ := json.Marshal(values)
+	sum := xxh3.Hash128(encoded).Bytes()
+	return hex.EncodeToString(sum[:])
 }

@@ -116,6 +116,9 @@ func StagesOf(in job.Input) []string {
 	return Stages
 }
 
+// plannedFiles is the most files that a plan names for a vendor.
+const plannedFiles = 10
+
 func (f *Feed) planFiles(ctx context.Context, v Vendor) (string, error) {
 	files, err := f.reach(ctx, v)
 	var fresh []string
@@ -123,6 +126,9 @@ func (f *Feed) planFiles(ctx context.Context, v Vendor) (string, error) {
 		if file.fresh() || f.task.Input.Force {
 			fresh = append(fresh, file.Key)
 		}
+	}
+	if len(fresh) > plannedFiles {
+		fresh = append(fresh[:plannedFiles], fmt.Sprintf("and %d more", len(fresh)-plannedFiles))
 	}
 	return "read " + cmp.Or(strings.Join(fresh, ", "), "no new file"), err
 }

@@ -83,7 +83,7 @@ func (s shopStage) record(p feedapi.Product) record {
 func (s shopStage) target(context.Context) (target, error) {
 	return target{
 		name: "Magento", identity: digest(s.magento.Base), settings: digest(s.task.Settings.Shop.Fields),
-		insertOnly: s.rules.shop.InsertOnly, concurrency: s.magento.Concurrency(), send: s.send,
+		insertOnly: s.rules.shop.InsertOnly, concurrency: s.magento.Concurrency(), send: s.send, touch: s.touch,
 	}, nil
 }
 
@@ -119,7 +119,18 @@ func (s shopStage) send(ctx context.Context, d delivery) error {
 		maps.Copy(values, d.values)
 		return s.magento.Save(ctx, values)
 	}
-	values := s.update(d)
+	return s.amend(ctx, existing, s.update(d))
+}
+
+func (s shopStage) touch(ctx context.Context, r record) error {
+	existing, err := s.magento.Find(ctx, r.key)
+	if existing == nil {
+		return cmp.Or[error](err, &rules.Violation{Reason: "the shop no longer has it"})
+	}
+	return s.amend(ctx, existing, rules.Values{})
+}
+
+func (s shopStage) amend(ctx context.Context, existing, values rules.Values) error {
 	values["sku"] = existing["sku"]
 	// Given a name and no URL key, Magento may make a new key and break every link.
 	if key := cmp.Or(values["url_key"], existing["url_key"]); key != nil {

@@ -63,6 +63,9 @@ func (f *Feed) Sync(ctx context.Context, name string) (Progress, error) {
 	}
 	return f.attempt(ctx, name, to, func(s *syncer) (bool, error) {
 		stop := time.Now().Add(allowance)
+		if s.lingering, err = s.Lingering(ctx); err != nil {
+			return false, err
+		}
 		for _, next := range []func(context.Context, stage) (bool, error){s.moveChanges, s.moveDue} {
 			for more := true; more; {
 				if more, err = next(ctx, from); err != nil || more && time.Now().After(stop) {

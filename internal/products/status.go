@@ -17,6 +17,7 @@ func (s *syncer) hash(r record) string {
 func (d delivery) entry(status ledger.Status, bad *rules.Violation) ledger.Entry {
 	e := d.was
 	e.ID, e.Key, e.Origin, e.Status, e.Reason = d.id, d.key, d.origin, status, ""
+	e.NoReject = d.was.Status != ledger.Failed && d.was.Status != ledger.New
 	if bad != nil {
 		e.Field, e.Reason = bad.Field, bad.Reason
 	}
@@ -58,7 +59,7 @@ const lifetime = 15 * time.Minute
 // next run mends it, and if it had other values, a run after its lifetime does.
 func (s *syncer) doubt(d delivery, unanswered bool) *time.Time {
 	switch earlier := d.was.Doubt; {
-	case s.versioned:
+	case s.table != nil:
 	case earlier != nil && earlier.Before(s.Run.Time) && d.was.Hash != d.hash && s.Stamp.Sub(*earlier) < lifetime:
 		return new(earlier.Add(lifetime))
 	case unanswered || earlier != nil && !earlier.Before(s.Run.Time):
@@ -68,14 +69,14 @@ func (s *syncer) doubt(d delivery, unanswered bool) *time.Time {
 }
 
 // settled is the entry of a record after its delivery.
-func (s *syncer) settled(d delivery, o outcome) ledger.Entry {
-	e, doubt := d.unsure(), s.doubt(d, o.unanswered)
-	switch bad := rules.Violated(o.err); {
+func (s *syncer) settled(d delivery) ledger.Entry {
+	e, doubt := d.unsure(), s.doubt(d, d.unanswered)
+	switch bad := rules.Violated(d.err); {
 	case bad != nil:
 		e.Status, e.Field, e.Reason = ledger.Failed, bad.Field, bad.Reason
-	case o.err != nil:
-		e.Reason = o.err.Error()
-	case o.tried:
+	case d.err != nil:
+		e.Reason = d.err.Error()
+	case d.tried:
 		e.Status, e.Hash, e.Gone = ledger.Sent, d.hash, d.gone || e.Gone && doubt != nil
 		if d.slot != "" {
 			e.Slots = []string{d.slot}

@@ -9,15 +9,12 @@ import (
 	"maps"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/millrace-etl/millrace/internal/fault"
 	"github.com/millrace-etl/millrace/internal/feedfile"
-	"github.com/millrace-etl/millrace/internal/job"
-	"github.com/millrace-etl/millrace/internal/ledger"
 	"github.com/millrace-etl/millrace/internal/rules"
 )
 
@@ -44,7 +41,7 @@ func (v *Vendor) read(files []*file) iter.Seq2[product, error] {
 	return func(yield func(product, error) bool) {
 		for _, f := range files {
 			pass := feedfile.File{Layout: v.Layout}
-			for row, err := range pass.Rows(io.NewSectionReader(f.spool, 0, f.spool.Size())) {
+			for row, err := range pass.Rows(io.NewSectionReader(f.content, 0, f.content.Size())) {
 				if err != nil {
 					yield(product{}, fault.Permanentf("%s: %w", f.Key, err))
 					return
@@ -83,6 +80,7 @@ func (v *Vendor) product(origin string, row feedfile.Row) product {
 
 // survey is what a first pass learns of files, before anything is changed.
 type survey struct {
+	files []*file
 	// contents holds a digest of each product's row, by a digest of its ID.
 	contents map[uint64]uint64
 	// collisions holds, for a product with rows that differ, the first that does.
@@ -94,7 +92,7 @@ type survey struct {
 }
 
 func (v *Vendor) survey(ctx context.Context, files []*file) (survey, error) {
-	s := survey{contents: map[uint64]uint64{}, collisions: map[uint64]string{}, unused: maps.Clone(v.Columns)}
+	s := survey{files: files, contents: map[uint64]uint64{}, collisions: map[uint64]string{}, unused: maps.Clone(v.Columns)}
 	for p, err := range v.read(files) {
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return s, err
@@ -124,40 +122,6 @@ func (s *survey) add(p product) {
 		s.usable++
 	}
 	maps.DeleteFunc(s.unused, func(name, _ string) bool { return p.fields[rules.Name(name)] != "" })
-}
-
-// vanished returns the products that a whole catalogue no longer has, or refuses
-// a catalogue that seems cut off. A garbled row may be any of them, so with one
-// nothing vanishes.
-func (f *Feed) vanished(ctx context.Context, v Vendor, files []*file, s survey) (gone []record, err error) {
-	var live, missing int64
-	if err := f.ledger(v.task()).Walk(ctx, 5000, func(entries []ledger.Entry) error {
-		for _, e := range entries {
-			_, present := s.contents[xxh3.HashString(e.ID)]
-			if len(e.Slots) > 0 && !present && (!e.Gone || e.Hash == "") {
-				gone = append(gone, record{id: e.ID, slot: e.ID, key: e.Key, gone: true})
-			}
-			if len(e.Slots) > 0 && !e.Gone {
-				if live++; !present {
-					missing++
-				}
-			}
-		}
-		return nil
-	}); err != nil {
-		return nil, err
-	}
-	loss := job.Loss{Gone: missing, Held: live, Records: "products", MaxShrink: v.maxShrink()}
-	if missing > 0 && slices.ContainsFunc(files, func(f *file) bool { return f.OpenEnded && !f.known.OpenEnded }) {
-		loss.Doubt = "the last line has lost its line break"
-	}
-	if err := loss.Check(f.task.Input); err != nil {
-		return nil, err
-	}
-	if s.garbled {
-		return nil, nil
-	}
-	return gone, nil
 }
 
 // collision holds back a product whose rows differ, as none can be preferred.

@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
-	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/millrace-etl/millrace/internal/fault"
+	"github.com/millrace-etl/millrace/internal/catalog"
 	"github.com/millrace-etl/millrace/internal/job"
 	"github.com/millrace-etl/millrace/internal/ledger"
 	"github.com/millrace-etl/millrace/internal/rest"
@@ -37,6 +33,7 @@ type delivery struct {
 	hash string
 	// version is later than that of any write of older data.
 	version int64
+	outcome
 }
 
 // target is where a task writes.
@@ -46,12 +43,12 @@ type target struct {
 	name, identity, settings string
 	insertOnly               []string
 	concurrency              int
-	// versioned says that the target refuses an older write, so none is ever in doubt.
-	versioned bool
 	// send may be repeated. It returns a *rules.Violation for a bad record.
 	send func(context.Context, delivery) error
-	// flush, if set, completes a page of sends.
-	flush func(context.Context) error
+	// touch is an update that changes nothing of a record. A service needs it, and a table does not.
+	touch func(context.Context, record) error
+	// table is set where send writes to one. It refuses an older write, so none is ever in doubt.
+	table *catalog.Writer
 	// announce, if set, is the task that must look at each record that was sent.
 	announce string
 }
@@ -60,13 +57,29 @@ type target struct {
 type syncer struct {
 	*ledger.Attempt
 	target
-	// begun numbers the writes as they begin, and taken is the number of a recent success.
-	begun, taken atomic.Int64
+	// lingering holds the reasons for which earlier runs left records unsent.
+	lingering []string
+	// flying is the page that is being sent, if any.
+	flying *flight
 }
 
-// move settles a page of records. Those that differ are marked N, with the other
-// writes, before any is sent. So, wherever the attempt dies, a later one finds them.
+// flight is a page on its way. Its outcomes and trouble are set once it has landed.
+type flight struct {
+	deliveries []*delivery
+	trouble    error
+	landed     chan struct{}
+}
+
+// move settles a page of records.
 func (s *syncer) move(ctx context.Context, records []record, with ...ledger.Write) error {
+	return cmp.Or(s.begin(ctx, records, with...), s.finish(ctx))
+}
+
+// begin starts to send a page, which must share no record with the one that is
+// flying, and settles that one. Records that differ are marked N, with the other
+// writes, before any is sent. So, wherever the attempt dies, a later one finds them.
+// Whatever it returns, finish must follow.
+func (s *syncer) begin(ctx context.Context, records []record, with ...ledger.Write) error {
 	entries, deliveries, err := s.sort(ctx, records)
 	if err != nil {
 		return err
@@ -74,37 +87,48 @@ func (s *syncer) move(ctx context.Context, records []record, with ...ledger.Writ
 	if err := s.Commit(ctx, append(with, s.Save(entries))...); err != nil {
 		return err
 	}
-	if job.Advance(ctx, len(entries)-len(deliveries)); len(deliveries) == 0 {
-		return nil
+	job.Advance(ctx, len(entries)-len(deliveries))
+	for _, d := range deliveries {
+		d.version = s.Stamp.UnixMicro()
 	}
-	outcomes, trouble := s.sendAll(ctx, deliveries)
-	ctx, cancel := lasting(ctx)
-	defer cancel()
-	if err := s.settle(ctx, deliveries, outcomes); err != nil {
-		var tried []string
-		for i, d := range deliveries {
-			if outcomes[i].tried && !s.versioned {
-				tried = append(tried, d.id)
-			}
-		}
-		return errors.Join(err, s.Doubt(ctx, tried))
+	before := s.land()
+	if before.trouble == nil {
+		next := &flight{deliveries: deliveries, landed: make(chan struct{})}
+		s.flying = next
+		go func() {
+			defer close(next.landed)
+			next.trouble = s.deliver(ctx, deliveries)
+		}()
 	}
-	return trouble
+	return s.settle(ctx, before)
+}
+
+// finish settles the page that is flying.
+func (s *syncer) finish(ctx context.Context) error { return s.settle(ctx, s.land()) }
+
+func (s *syncer) land() *flight {
+	f := s.flying
+	if s.flying = nil; f == nil {
+		return new(flight)
+	}
+	<-f.landed
+	return f
 }
 
 // sort gives each record its entry, and picks those to be sent.
-func (s *syncer) sort(ctx context.Context, records []record) (entries []ledger.Entry, deliveries []delivery, err error) {
+func (s *syncer) sort(ctx context.Context, records []record) (entries []ledger.Entry, deliveries []*delivery, err error) {
 	known, err := s.Entries(ctx, idsOf(records))
 	if err != nil {
 		return nil, nil, err
 	}
+	entries = make([]ledger.Entry, 0, len(records))
 	for _, r := range records {
 		was := known[r.id]
 		if r.key = cmp.Or(r.key, was.Key); r.key == "" {
 			continue // not this pipeline's
 		}
-		d := delivery{record: r, was: was, hash: s.hash(r)}
-		e := s.claim(d)
+		d := &delivery{record: r, was: was, hash: s.hash(r)}
+		e := s.claim(*d)
 		if entries = append(entries, e); e.Status == ledger.New {
 			deliveries = append(deliveries, d)
 		}
@@ -112,96 +136,32 @@ func (s *syncer) sort(ctx context.Context, records []record) (entries []ledger.E
 	return entries, deliveries, nil
 }
 
-// outcome is how a delivery ended.
-type outcome struct {
-	tried, unanswered bool
-	err               error
-}
-
-// sendAll keeps the order of deliveries for one slot. It starts no more once the
-// target seems down, and then returns the cause.
-func (s *syncer) sendAll(ctx context.Context, deliveries []delivery) ([]outcome, error) {
-	outcomes := make([]outcome, len(deliveries))
-	starting, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	var failuresInARow atomic.Int64
-	var sending errgroup.Group
-	sending.SetLimit(s.concurrency)
-	slots := map[string]*sync.Mutex{}
-	for i, d := range deliveries {
-		slot := cmp.Or(d.slot, d.id)
-		turn := cmp.Or(slots[slot], new(sync.Mutex))
-		slots[slot], d.version = turn, s.Stamp.UnixMicro()
-		turn.Lock()
-		sending.Go(func() error {
-			defer turn.Unlock()
-			if starting.Err() != nil {
-				return nil
-			}
-			outcomes[i] = s.sendOne(ctx, d)
-			if err := outcomes[i].err; err == nil || rules.Violated(err) != nil {
-				failuresInARow.Store(0)
-			} else if fault.IsPermanent(err) || failuresInARow.Add(1) > int64(s.concurrency) {
-				stop(err)
-			}
-			return nil
-		})
+// settle records the outcomes of a page, even in a step that is being stopped.
+func (s *syncer) settle(ctx context.Context, f *flight) error {
+	if len(f.deliveries) == 0 {
+		return f.trouble
 	}
-	_ = sending.Wait() // the outcomes tell
-	return outcomes, context.Cause(starting)
-}
-
-// chokes ends the reason of a record that is F for getting a 500 every time.
-const chokes = " to this record every time, while it took others"
-
-// sendOne blames a 500 on the record only if the target took a write that began
-// after one such failure and ended before the last. In an outage it takes none.
-// Later runs try the record again, as after an unanswered write.
-func (s *syncer) sendOne(ctx context.Context, d delivery) outcome {
-	defer job.Advance(ctx, 1)
-	o := outcome{tried: true}
-	var firstFailure int64
-	var othersTaken bool
-	o.err = rest.Persist(ctx, func() error {
-		n, taken := s.begun.Add(1), s.taken.Load()
-		err := s.send(ctx, d)
-		o.unanswered = o.unanswered || errors.Is(err, rest.ErrUnanswered)
-		switch {
-		case err == nil && !d.gone && n > s.taken.Load(): // one that is gone may have needed no write
-			s.taken.Store(n)
-		case !rest.Internal(err):
-		case d.was.Reason == err.Error()+chokes:
-			o.unanswered = true
-			return &rules.Violation{Reason: d.was.Reason}
-		case d.was.Reason == err.Error():
-			othersTaken = taken > 0
-		default:
-			firstFailure = cmp.Or(firstFailure, s.begun.Load())
-			othersTaken = taken > firstFailure
+	ctx, cancel := lasting(ctx)
+	defer cancel()
+	entries, tried := make([]ledger.Entry, len(f.deliveries)), []string{}
+	for i, d := range f.deliveries {
+		if entries[i] = s.settled(*d); d.tried && s.table == nil {
+			tried = append(tried, d.id)
 		}
-		return err
-	})
-	if rest.Internal(o.err) && othersTaken && ctx.Err() == nil {
-		o.unanswered, o.err = true, &rules.Violation{Reason: o.err.Error() + chokes}
 	}
-	return o
-}
-
-func (s *syncer) settle(ctx context.Context, deliveries []delivery, outcomes []outcome) error {
-	if s.flush != nil {
-		if err := rest.Persist(ctx, func() error { return s.flush(ctx) }); err != nil {
+	if s.table != nil {
+		if err := rest.Persist(ctx, func() error { return s.table.Flush(ctx) }); err != nil {
 			return err
 		}
-	}
-	entries := make([]ledger.Entry, len(deliveries))
-	for i, d := range deliveries {
-		entries[i] = s.settled(d, outcomes[i])
 	}
 	writes := []ledger.Write{s.Save(entries)}
 	if s.announce != "" {
 		writes = append(writes, s.Announce(s.announce, entries))
 	}
-	return s.Commit(ctx, writes...)
+	if err := s.Commit(ctx, writes...); err != nil {
+		return errors.Join(err, s.Doubt(ctx, tried))
+	}
+	return f.trouble
 }
 
 func idsOf(records []record) []string {

@@ -145,7 +145,7 @@ func (s universalStage) target(ctx context.Context) (target, error) {
 	settings := s.task.Settings.Universal
 	return target{
 		name: s.universal.Name, identity: identity, settings: digest(settings.Fields, settings.Publish, s.rules.columns),
-		concurrency: catalog.Concurrency, versioned: true, send: s.send, flush: s.writer.Flush,
+		concurrency: catalog.Concurrency, send: s.send, table: s.writer,
 	}, err
 }
 
@@ -171,10 +171,7 @@ func (s universalStage) send(ctx context.Context, d delivery) error {
 }
 
 func (s universalStage) put(ctx context.Context, d delivery) error {
-	fields, err := spell(d.values.Without([]string{"sku"}))
-	if err != nil {
-		return err
-	}
+	fields := spell(d.values.Without([]string{"sku"}))
 	p := catalog.Product{ID: d.slot, Vendor: vendorOf(d.id), SKU: fmt.Sprint(d.values["sku"]), Fields: fields, Owner: d.id, Version: d.version}
 	if err := s.writer.Put(ctx, p, d.id); !errors.Is(err, catalog.ErrRefused) {
 		return err

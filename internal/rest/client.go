@@ -137,14 +137,28 @@ func (c *Client) Send(request *http.Request) (Reply, error) {
 		return reply, fmt.Errorf("%s %w: its gateway answered %d", c.Service, ErrUnanswered, status)
 	case Passing(status):
 		seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
-		return reply, &busyError{c.Service, status, time.Duration(seconds) * time.Second}
+		err = &busyError{c.Service, status, time.Duration(seconds) * time.Second}
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return reply, fault.Permanentf("%s answered %d; check the connection's credentials and their permissions", c.Service, status)
+		err = fault.Permanentf("%s answered %d; check the connection's credentials and their permissions", c.Service, status)
 	case !reply.OK() && status < http.StatusBadRequest:
-		return reply, fault.Permanentf("%s answered with a redirect; give its final address in the connection's url", c.Service)
+		err = fault.Permanentf("%s answered with a redirect; give its final address in the connection's url", c.Service)
 	}
-	return reply, nil
+	if reply.Status == http.StatusForbidden || reply.Status == http.StatusInternalServerError {
+		err = Ambiguous(err)
+	}
+	return reply, err
 }
+
+type ambiguous struct{ error }
+
+func (a ambiguous) Unwrap() error { return a.error }
+
+// Ambiguous marks an answer whose cause may be the service, or this one request:
+// a script may choke on a record, and a firewall may mistake its text for an attack.
+func Ambiguous(err error) error { return ambiguous{err} }
+
+// IsAmbiguous reports whether err is so marked.
+func IsAmbiguous(err error) bool { return err != nil && errors.As(err, new(ambiguous)) }
 
 // Passing reports whether a status tells of trouble that will pass.
 func Passing(status int) bool {

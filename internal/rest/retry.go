@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/sethvargo/go-retry"
@@ -23,12 +22,6 @@ type busyError struct {
 }
 
 func (e *busyError) Error() string { return fmt.Sprintf("%s answered %d", e.service, e.status) }
-
-// Internal reports a 500, whose cause may be an outage or this one request.
-func Internal(err error) bool {
-	busy, ok := errors.AsType[*busyError](err)
-	return ok && busy.status == http.StatusInternalServerError
-}
 
 // Persist rides out a few seconds of trouble, or what Retry-After asks for, up
 // to a minute a time. A longer outage is left to the retries of the step.
