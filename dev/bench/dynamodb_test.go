@@ -19,9 +19,11 @@ type quickDynamo struct {
 
 	mu       sync.Mutex
 	products map[[2]string]json.RawMessage
-	logs     map[string][]loggedChange
+	logs     map[[2]string][]loggedChange
 	// requests and items count the reads.
 	requests, items int
+	// written counts the bytes of the items that were put.
+	written int
 }
 
 type loggedChange struct {
@@ -31,6 +33,7 @@ type loggedChange struct {
 
 type dynamoKey struct {
 	ID    struct{ S string } `json:"id"`
+	Log   struct{ S string } `json:"log"`
 	After struct{ N string } `json:"after"`
 }
 
@@ -38,13 +41,13 @@ type dynamoRequest struct {
 	TableName                 string
 	Item                      json.RawMessage
 	RequestItems              map[string]struct{ Keys []dynamoKey }
-	ExpressionAttributeValues map[string]struct{ N string }
+	ExpressionAttributeValues map[string]struct{ N, S string }
 	ScanIndexForward          bool
 	Limit                     int
 }
 
-func startQuickDynamo(b *testing.B) *quickDynamo {
-	d := &quickDynamo{products: map[[2]string]json.RawMessage{}, logs: map[string][]loggedChange{}}
+func startQuickDynamo(t testing.TB) *quickDynamo {
+	d := &quickDynamo{products: map[[2]string]json.RawMessage{}, logs: map[[2]string][]loggedChange{}}
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var in dynamoRequest
 		if err := json.NewDecoder(r.Body).Decode(&in); err != nil {
@@ -53,7 +56,7 @@ func startQuickDynamo(b *testing.B) *quickDynamo {
 		}
 		_ = json.NewEncoder(w).Encode(d.answer(strings.TrimPrefix(r.Header.Get("X-Amz-Target"), "DynamoDB_20120810."), in))
 	}))
-	b.Cleanup(web.Close)
+	t.Cleanup(web.Close)
 	d.url = web.URL
 	return d
 }
@@ -69,14 +72,16 @@ func (d *quickDynamo) answer(operation string, in dynamoRequest) any {
 	case "PutItem":
 		var key dynamoKey
 		_ = json.Unmarshal(in.Item, &key) // it has been decoded once
+		d.written += len(in.Item)
 		if after, _ := strconv.ParseInt(key.After.N, 10, 64); isLog {
-			d.logs[in.TableName] = append(d.logs[in.TableName], loggedChange{after, in.Item})
+			log := [2]string{in.TableName, key.Log.S}
+			d.logs[log] = append(d.logs[log], loggedChange{after, in.Item})
 		} else {
 			d.products[[2]string{in.TableName, key.ID.S}] = in.Item
 		}
 		return struct{}{}
 	case "Query":
-		log := d.logs[in.TableName]
+		log := d.logs[[2]string{in.TableName, in.ExpressionAttributeValues[":log"].S}]
 		at, _ := strconv.ParseInt(in.ExpressionAttributeValues[":at"].N, 10, 64)
 		i, step := sort.Search(len(log), func(i int) bool { return log[i].after >= at }), 1
 		if !in.ScanIndexForward {

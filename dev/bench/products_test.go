@@ -6,11 +6,13 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -21,34 +23,37 @@ import (
 	"github.com/millrace-etl/millrace/internal/rest"
 )
 
-// vendorFile has rows of about 500 bytes. Each hundredth price is raised by rise.
+// vendorFile is CSV in which each hundredth price is raised by rise.
 func vendorFile(products, rise int) string {
-	var file strings.Builder
-	file.WriteString("sku,name,price,stock,brand,description\n")
-	for i := range products {
-		price := 1 + i%900
+	return spellRows("csv", vendorRows(products, func(i int, r vendorRow) vendorRow {
 		if i%100 == 0 {
-			price += rise
+			r[2][1] = fmt.Sprintf("%d.95", 1+i%900+rise)
 		}
-		fmt.Fprintf(&file, "SKU-%07d,Product %d,%d.95,%d,Brand %d,\"%s\"\n", i, i, price, i%40, i%300, strings.Repeat(fmt.Sprintf("Line %06d, with \"\"quotes\"\". ", i), 15))
-	}
-	return file.String()
+		return r
+	}))
 }
 
-// benchFeed is a product feed whose one vendor offers file.
+// benchFeed is a product feed on an in-memory DynamoDB.
 type benchFeed struct {
 	*rig.ProductFeed
 	dynamo *quickDynamo
-	file   string
+	// file is what the link offers.
+	file string
 }
 
-func newBenchFeed(b *testing.B, products int, edits ...string) *benchFeed {
-	f := &benchFeed{rig.NewProductFeed(b), startQuickDynamo(b), vendorFile(products, 0)}
+func newBenchFeed(t testing.TB, vendors string, edits ...string) *benchFeed {
+	f := &benchFeed{ProductFeed: rig.NewProductFeed(t), dynamo: startQuickDynamo(t)}
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, f.file) }))
-	b.Cleanup(web.Close)
+	t.Cleanup(web.Close)
 	f.Env["LINK"], f.Env["AWS_ENDPOINT_URL_DYNAMODB"] = web.URL, f.dynamo.url
 	f.Universal.DB = dynamodb.New(f.Universal.DB.Options(), func(o *dynamodb.Options) { o.BaseEndpoint = &f.dynamo.url })
-	f.Configure(`[{name: acme, link: link, format: csv, numbers: "1234.56"}]`, edits...)
+	f.Configure(vendors, edits...)
+	return f
+}
+
+func newLinkedFeed(t testing.TB, products int, edits ...string) *benchFeed {
+	f := newBenchFeed(t, `[{name: acme, link: link, format: csv, numbers: "1234.56"}]`, edits...)
+	f.file = vendorFile(products, 0)
 	return f
 }
 
@@ -59,30 +64,49 @@ func (f *benchFeed) stage(name string, delivered int) Lap {
 	return Lap{out.Took, out.PeakMB}
 }
 
-// putAll does no more than write each row to the universal table.
-func (f *benchFeed) putAll() {
+func (f *benchFeed) rows() [][]string {
 	rows, err := csv.NewReader(strings.NewReader(f.file)).ReadAll()
 	require.NoError(f.T, err)
+	return rows[1:]
+}
+
+// putAll does no more than write each row to the universal table, and log it.
+func (f *benchFeed) putAll(rows [][]string) {
 	writer := catalog.Writer{Table: f.Universal}
 	var writing errgroup.Group
-	writing.SetLimit(catalog.Concurrency)
-	for _, row := range rows[1:] {
-		writing.Go(func() error {
-			fields := fmt.Sprintf(`{"name": %q, "price": %s, "qty": %s, "brand": %q, "description": %q}`, row[1], row[2], row[3], row[4], row[5])
-			return writer.Put(f.T.Context(), catalog.Product{ID: catalog.Fold(row[0]), SKU: row[0], Fields: fields}, "")
+	for lane := range slices.Chunk(rows, 1+len(rows)/catalog.Concurrency) {
+		writing.Go(func() (err error) {
+			for i := 0; i < len(lane) && err == nil; i++ {
+				row := lane[i]
+				fields := fmt.Sprintf(`{"name": %q, "price": %s, "qty": %s, "brand": %q, "description": %q}`, row[1], row[2], row[3], row[4], row[5])
+				err = writer.Put(f.T.Context(), catalog.Product{ID: catalog.Fold(row[0]), SKU: row[0], Fields: fields}, "")
+			}
+			return err
 		})
 	}
 	require.NoError(f.T, writing.Wait())
 	require.NoError(f.T, writer.Flush(f.T.Context()))
 }
 
+// putWithStatuses adds the least that a status for each record costs: one COPY
+// marks them all N before, and one UPDATE marks them S after.
+func (f *benchFeed) putWithStatuses() {
+	rows := f.rows()
+	f.Exec(`CREATE TABLE statuses (sku text COLLATE "C" PRIMARY KEY, status text, hash text)`)
+	_, err := f.DB.CopyFrom(f.T.Context(), pgx.Identifier{"statuses"}, []string{"sku", "status"},
+		pgx.CopyFromSlice(len(rows), func(i int) ([]any, error) { return []any{rows[i][0], "N"}, nil }))
+	require.NoError(f.T, err)
+	f.putAll(rows)
+	f.Exec(`UPDATE statuses SET status = 'S', hash = md5(sku)`)
+}
+
 // BenchmarkProductCollection has one round, as each takes most of a minute.
 func BenchmarkProductCollection(b *testing.B) {
 	b.Setenv("MILLRACE_BENCH_ROUNDS", "1")
 	n := Scaled(100_000)
-	large, small := newBenchFeed(b, n), newBenchFeed(b, 1000)
+	large, small := newLinkedFeed(b, n), newLinkedFeed(b, 1000)
 	laps := Race(fmt.Sprintf("Collecting %d products (%d MB of CSV) into an in-memory DynamoDB", n, len(large.file)>>20),
-		Entrant{"A script that puts every row, 32 at once (the floor of a first load)", func() Lap { return Time(large.putAll) }},
+		Entrant{"A script that puts and logs every row, 32 at once, and marks all N before and S after", func() Lap { return Time(large.putWithStatuses) }},
 		Entrant{"Millrace, first load", func() Lap { return large.stage("collect", n) }},
 		Entrant{"Millrace, 1% of the prices changed", func() Lap {
 			large.file = vendorFile(n, 1)
@@ -93,7 +117,7 @@ func BenchmarkProductCollection(b *testing.B) {
 	require.Less(b, laps[1].PeakMB, 256.0)
 
 	b.Setenv("MILLRACE_BENCH_ROUNDS", "5")
-	small.putAll()
+	small.putAll(small.rows())
 	Race("200 pages of 100 changes from the feed API", small.pages(1000), large.pages(n))
 }
 
@@ -130,7 +154,7 @@ func BenchmarkNetSuiteThroughput(b *testing.B) {
 	const latency = 100 * time.Millisecond
 	for _, limit := range []int{5, 20} {
 		n := Scaled(200 * limit)
-		f := newBenchFeed(b, n, "concurrency: 5", fmt.Sprint("concurrency: ", limit))
+		f := newLinkedFeed(b, n, "concurrency: 5", fmt.Sprint("concurrency: ", limit))
 		f.stage("collect", n)
 		f.NetSuite.Limit.Store(int64(limit))
 		f.NetSuite.Latency.Store(int64(latency))
