@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/millrace-etl/millrace/internal/fault"
 )
@@ -26,13 +28,15 @@ type Upload struct {
 	Size     int64    `json:"size"`
 }
 
-// Uploader streams into an Upload.
+// Uploader streams into an Upload, which can be read once Close has returned.
+// It fills the next part while the last one is on its way.
 type Uploader struct {
 	Upload
-	ctx   context.Context
-	store *Store
-	begun func(Upload) error
-	part  *part
+	ctx     context.Context
+	store   *Store
+	begun   func(Upload) error
+	part    *part
+	sending errgroup.Group
 }
 
 // Upload starts a stream. It calls begun as soon as S3 holds something that
@@ -49,12 +53,19 @@ func (u *Uploader) Write(p []byte) (int, error) {
 }
 
 // Close sends the last part, and does not publish.
-func (u *Uploader) Close() error { return u.flush() }
+func (u *Uploader) Close() error { return cmp.Or(u.flush(), u.sending.Wait()) }
 
 func (u *Uploader) flush() error {
-	if u.part.size == 0 {
-		return nil
+	if err := u.sending.Wait(); err != nil || u.part.size == 0 {
+		return err
 	}
+	full := u.part
+	u.part = new(part)
+	u.sending.Go(func() error { return u.send(full) })
+	return nil
+}
+
+func (u *Uploader) send(p *part) error {
 	client, bucket, key := u.store.client, new(u.Location.Bucket()), new(u.Location.Key())
 	if u.ID == "" {
 		created, err := client.CreateMultipartUpload(u.ctx, &s3.CreateMultipartUploadInput{Bucket: bucket, Key: key})
@@ -67,14 +78,13 @@ func (u *Uploader) flush() error {
 		}
 	}
 	sent, err := client.UploadPart(u.ctx, &s3.UploadPartInput{
-		Bucket: bucket, Key: key, UploadId: &u.ID, PartNumber: new(int32(len(u.ETags) + 1)), Body: u.part.reader(),
+		Bucket: bucket, Key: key, UploadId: &u.ID, PartNumber: new(int32(len(u.ETags) + 1)), Body: p.reader(),
 	}, s3.WithAPIOptions(v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)) // as the SDK does by itself over TLS
 	if err != nil {
 		return classify(u.Location, err)
 	}
-	u.ETags, u.Size = append(u.ETags, aws.ToString(sent.ETag)), u.Size+u.part.size
-	u.part.release()
-	u.part = new(part)
+	u.ETags, u.Size = append(u.ETags, aws.ToString(sent.ETag)), u.Size+p.size
+	p.release()
 	return nil
 }
 

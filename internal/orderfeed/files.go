@@ -1,6 +1,7 @@
 package orderfeed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -74,12 +75,7 @@ func (s *sliceFiles) close() (map[string]file, error) {
 	begun := slices.DeleteFunc(s.tables, func(t *tableFile) bool { return t.writer == nil })
 	var closing errgroup.Group
 	for _, t := range begun {
-		closing.Go(func() error {
-			if err := t.writer.Close(); err != nil {
-				return err
-			}
-			return t.uploader.Close()
-		})
+		closing.Go(func() error { return cmp.Or(t.writer.Close(), t.uploader.Close()) })
 	}
 	err := closing.Wait()
 	files := map[string]file{}

@@ -110,53 +110,6 @@ func (c Collection) Count(ctx context.Context, s Slice) (int64, error) {
 	return n, classify(err)
 }
 
-// batch keeps a reply near 4 MB for orders. The server caps it at 16 MB.
-const batch = 3000
-
-// Read passes each document of a slice to visit, with at least the named
-// top-level fields. The document is valid only during the call.
-func (c Collection) Read(ctx context.Context, s Slice, fields []string, visit func(bson.Raw) error) error {
-	find := options.Find().SetBatchSize(batch)
-	if s.Size < 5*batch || !c.mostlyOf(ctx, s, fields) {
-		projection := bson.D{}
-		for _, field := range fields {
-			projection = append(projection, bson.E{Key: field, Value: 1})
-		}
-		find.SetProjection(projection)
-	}
-	cursor, err := c.coll.Find(ctx, c.filter(s), find)
-	if err != nil {
-		return classify(err)
-	}
-	defer cursor.Close(ctx)
-	for cursor.Next(ctx) {
-		if err := visit(cursor.Current); err != nil {
-			return err
-		}
-	}
-	return classify(cursor.Err())
-}
-
-// mostlyOf reports whether the fields make up three quarters of a slice's first
-// documents. A projection then costs the server more than sending the rest.
-func (c Collection) mostlyOf(ctx context.Context, s Slice, fields []string) bool {
-	var first []bson.Raw
-	cursor, err := c.coll.Find(ctx, c.filter(s), options.Find().SetLimit(3))
-	if err != nil || cursor.All(ctx, &first) != nil {
-		return false // the read itself will meet the error
-	}
-	var wanted, all int
-	for _, document := range first {
-		elements, _ := document.Elements()
-		for _, element := range elements {
-			if all += len(element); slices.Contains(fields, element.Key()) {
-				wanted += len(element)
-			}
-		}
-	}
-	return 4*wanted > 3*all
-}
-
 // Sample passes up to size documents, chosen at random, to visit.
 func (c Collection) Sample(ctx context.Context, size int, visit func(bson.Raw)) error {
 	if _, err := c.Clock(ctx); err != nil {

@@ -1,8 +1,10 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,44 +36,62 @@ func (c Collection) Plan(ctx context.Context, w Window, size int64) ([]Slice, er
 	return append(undated, dated...), err
 }
 
-// splitByTime steps through the index once. Where more than a slice of
-// documents share a millisecond, it splits those by _id.
+// splitByTime steps through the index once, from both ends at the same time.
+// Where more than a slice of documents share a millisecond, it splits those by _id.
 func (c Collection) splitByTime(ctx context.Context, rest Slice, size int64) ([]Slice, error) {
-	var slices []Slice
+	var heads, tails []Slice
 	for !rest.Empty() {
-		cut, err := c.timeAt(ctx, rest, size)
-		if err != nil {
+		var back time.Time
+		var backward errgroup.Group
+		if len(heads) > 0 { // most windows are one slice
+			backward.Go(func() (err error) {
+				back, err = c.timeAt(ctx, rest, newestFirst, size)
+				return err
+			})
+		}
+		cut, err := c.timeAt(ctx, rest, oldestFirst, size)
+		if err := cmp.Or(backward.Wait(), err); err != nil {
 			return nil, err
 		}
-		head := rest
-		if cut.After(rest.From) && cut.Before(rest.To) {
-			head.To, head.Size = cut, size
-			slices, rest.From = append(slices, head), cut
-			continue
+		tail := rest
+		if tail.From, tail.Size = back.Add(time.Millisecond), size; back.After(cut) && !tail.Empty() {
+			tails, rest.To = append(tails, tail), tail.From
 		}
-		if cut.Equal(rest.From) {
-			head.To = cut.Add(time.Millisecond)
-			if last := len(slices) - 1; last >= 0 && slices[last].Low == nil { // the crowd cut it short
-				if slices[last].Size, err = c.Count(ctx, slices[last]); err != nil {
-					return nil, err
-				}
+		if heads, rest.From, err = c.addHead(ctx, heads, rest, cut, size); err != nil {
+			return nil, err
+		}
+	}
+	slices.Reverse(tails)
+	return append(heads, tails...), nil
+}
+
+// addHead adds the slices that rest begins with, and returns where they end.
+func (c Collection) addHead(ctx context.Context, heads []Slice, rest Slice, cut time.Time, size int64) (_ []Slice, end time.Time, err error) {
+	head := rest
+	if cut.After(rest.From) && cut.Before(rest.To) {
+		head.To, head.Size = cut, size
+		return append(heads, head), cut, nil
+	}
+	if cut.Equal(rest.From) {
+		head.To = cut.Add(time.Millisecond)
+		if last := len(heads) - 1; last >= 0 && heads[last].Low == nil { // the crowd cut it short
+			if heads[last].Size, err = c.Count(ctx, heads[last]); err != nil {
+				return nil, end, err
 			}
 		}
-		parts, err := c.splitByID(ctx, head, size)
-		if err != nil {
-			return nil, err
-		}
-		slices, rest.From = append(slices, parts...), head.To
 	}
-	return slices, nil
+	parts, err := c.splitByID(ctx, head, size)
+	return append(heads, parts...), head.To, err
 }
+
+const oldestFirst, newestFirst = 1, -1
 
 // timeAt returns the time of the document at an offset, or the slice's end if
 // there is no such time.
-func (c Collection) timeAt(ctx context.Context, s Slice, offset int64) (time.Time, error) {
+func (c Collection) timeAt(ctx context.Context, s Slice, order int, offset int64) (time.Time, error) {
 	field := c.fields.Updated
 	document, err := c.coll.FindOne(ctx, c.filter(s),
-		options.FindOne().SetSort(bson.M{field: 1}).SetSkip(offset).SetProjection(bson.M{"_id": 0, field: 1})).Raw()
+		options.FindOne().SetSort(bson.M{field: order}).SetSkip(offset).SetProjection(bson.M{"_id": 0, field: 1})).Raw()
 	if errors.Is(err, mongo.ErrNoDocuments) {
 		return s.To, nil
 	}
@@ -101,12 +121,12 @@ func (c Collection) splitByID(ctx context.Context, s Slice, size int64) ([]Slice
 	if err == nil {
 		err = cursor.All(ctx, &buckets)
 	}
-	slices := make([]Slice, len(buckets))
+	parts := make([]Slice, len(buckets))
 	for i, bucket := range buckets {
 		if s.Low, s.High, s.Size = s.High, nil, bucket.Count; i < len(buckets)-1 {
 			s.High = IDOf(bucket.Range.Max) // which is the next bucket's first
 		}
-		slices[i] = s
+		parts[i] = s
 	}
-	return slices, classify(err)
+	return parts, classify(err)
 }
