@@ -157,8 +157,3 @@ func latest(records []Record) (version Record, present bool) {
 }
 
 func stamp(ms int64) string { return job.Stamp(time.UnixMilli(ms)) }
-
-// Sweeping reports whether deleting the extra keys needs --allow-deletes.
-func Sweeping(extra, target int64) bool {
-	return job.Loss{Gone: extra, Held: target, MaxShrink: job.DefaultMaxShrink}.Check(job.Input{}) != nil
-}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/millrace-etl/millrace/internal/compare"
 	"github.com/millrace-etl/millrace/internal/fault"
+	"github.com/millrace-etl/millrace/internal/job"
 	"github.com/millrace-etl/millrace/internal/source"
 	"github.com/millrace-etl/millrace/internal/state"
 )
@@ -24,9 +25,9 @@ func (f *Feed) PlanRepair(ctx context.Context, found Findings) (Batch, error) {
 	if f.input.Piece.Plan != "" {
 		return f.openBatch(ctx, f.input.Piece.Plan)
 	}
-	if extra := found.Differences[compare.Extra]; compare.Sweeping(extra, found.Target) && !f.input.AllowDeletes {
-		return Batch{}, fault.Permanentf("the repair would delete %d of the target's %d documents, as an empty or wrong source would make it; "+
-			"check the source, and if the deletions are right, add --allow-deletes", extra, found.Target)
+	loss := job.Loss{Gone: found.Differences[compare.Extra], Held: found.Target, Records: "documents", MaxShrink: job.DefaultMaxShrink}
+	if err := loss.Check(f.input); err != nil {
+		return Batch{}, err
 	}
 	err := f.savePlan(ctx, Window{}, func(add func(slice) error) error {
 		var extra int64

@@ -127,14 +127,18 @@ func noteOlder(ctx context.Context, collection source.Collection, from time.Time
 	return "A first run takes one day. Older documents are delivered by a run with --from DATE.", nil
 }
 
-// pastBackfill skips what another run, now between two pieces, is catching up
-// on. The window then does not join the watermark, so nothing is lost if that run fails.
+// pastBackfill skips what another run is catching up on: one whose next piece
+// has queued, or will in a moment. The window then does not join the watermark,
+// so nothing is lost if that run fails.
 func (f *Feed) pastBackfill(ctx context.Context, from time.Time) (time.Time, error) {
 	var end time.Time
 	err := f.state.DB.QueryRow(ctx, `
-		SELECT coalesce(max(window_to), $4) FROM millrace.order_plans JOIN millrace.runs USING (project, pipeline)
-		WHERE (project, pipeline, scope) = ($1, $2, $3) AND ended_at IS NULL AND input -> 'piece' ->> 'plan' = id AND window_from <= $5`,
-		f.state.Project, f.run.Pipeline, f.Destination(), from, from.Add(f.Overlap)).Scan(&end)
+		SELECT coalesce(max(window_to), $4) FROM millrace.order_plans plan
+		WHERE (project, pipeline, scope) = ($1, $2, $3) AND window_from <= $5 AND next_slice BETWEEN 1 AND slices - 1 AND (
+			SELECT ended_at IS NULL OR status = ANY ($6) AND ended_at > now() - interval '1 minute' FROM millrace.runs
+			WHERE (project, pipeline) = ($1, $2) AND plan.id IN (run_id, input -> 'piece' ->> 'plan') ORDER BY queued_at DESC LIMIT 1)`,
+		f.state.Project, f.run.Pipeline, f.Destination(), from, from.Add(f.Overlap),
+		[]job.Status{job.Completed, job.WithRejects, job.NothingToDo}).Scan(&end)
 	return latest(from, end.UTC().Add(-f.Overlap).Truncate(time.Millisecond)), err
 }
 

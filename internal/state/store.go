@@ -37,9 +37,10 @@ func Open(ctx context.Context, db *postgres.DB, project string) (*Store, error) 
 		return nil, err
 	}
 	defer migrator.Close()
-	// The transaction only holds the lock by which workers that start together take turns.
-	err = pgx.BeginFunc(ctx, db, func(lock pgx.Tx) error {
-		if _, err := lock.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('millrace.migrations'))`); err != nil {
+	// The transaction only holds the lock by which workers that start together take
+	// turns. It is outside the pool, which may have no second connection.
+	err = db.Session(ctx, func(conn *pgx.Conn) error {
+		if _, err := conn.Exec(ctx, `BEGIN; SELECT pg_advisory_xact_lock(hashtext('millrace.migrations'))`); err != nil {
 			return err
 		}
 		// IF NOT EXISTS alone would need the right to create schemas.
@@ -51,7 +52,7 @@ func Open(ctx context.Context, db *postgres.DB, project string) (*Store, error) 
 		return err
 	})
 	if err != nil {
-		return nil, postgres.Classify(err)
+		return nil, err
 	}
 	return &Store{DB: db, Project: project}, nil
 }
