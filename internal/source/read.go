@@ -86,4 +86,3 @@ func (c Collection) mostlyOf(ctx context.Context, s Slice, fields []string) bool
 	}
 	return 4*wanted > 3*all
 }
-

@@ -71,6 +71,8 @@ func (w Warehouse) load(ctx context.Context, b Batch) (loaded Loaded, err error)
 }
 
 func (w Warehouse) stageAndMerge(ctx context.Context, conn *pgx.Conn, b Batch) (Loaded, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	// Staging takes no lock, so a worker that freezes in it holds nobody up.
 	stages := make([]string, len(b.Tables))
 	for i, files := range b.Tables {
@@ -80,8 +82,28 @@ func (w Warehouse) stageAndMerge(ctx context.Context, conn *pgx.Conn, b Batch) (
 		if err := w.stage(ctx, conn, b, "TEMP TABLE", stages[i], files); err != nil {
 			return Loaded{}, err
 		}
+		if i == 0 && w.Dialect == postgres.PostgreSQL && files.Rows <= warmUpTo {
+			var keys string
+			if err := conn.QueryRow(ctx, fmt.Sprintf("SELECT array(SELECT %s FROM %s)::text", w.key(), stages[0])).Scan(&keys); err != nil {
+				return Loaded{}, err
+			}
+			go w.warm(ctx, keys)
+		}
 	}
 	return w.commit(ctx, conn, b, func(tx pgx.Tx) (Loaded, error) { return w.merge(ctx, tx, b, stages) })
+}
+
+// warmUpTo is the largest batch whose pages a server's cache can be expected to keep.
+const warmUpTo = 50_000
+
+// warm has another session read the rows of some keys, while this one stages. In a
+// large warehouse they lie all over, and the merge would fetch each page in turn.
+func (w Warehouse) warm(ctx context.Context, keys string) {
+	for _, t := range w.Tables {
+		// ctid keeps the scan from stopping at the index. If this fails, the merge is only slower.
+		_, _ = w.DB.Exec(ctx, fmt.Sprintf("SET LOCAL random_page_cost = 1; SET LOCAL jit = off; SELECT count(ctid) FROM %s WHERE %s = ANY (%s)",
+			w.name(t.Name), w.key(), w.Dialect.Literal(keys)))
+	}
 }
 
 func stageName(table int) string { return fmt.Sprintf("millrace_stage_%d", table) }
