@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,25 +27,31 @@ func BenchmarkOrderGrowth(b *testing.B) {
 	Race("The lake feed at two sizes", entrants...)
 }
 
-// BenchmarkOrderWorkers has workers wait for MongoDB, so that two cores are not the limit.
+// BenchmarkOrderWorkers has workers wait for MongoDB, so that two cores are not
+// the limit. That waiting makes the time steady, and long, so it has one round.
 func BenchmarkOrderWorkers(b *testing.B) {
-	n := Scaled(200_000)
+	n := Scaled(1_000_000)
 	orders := referenceOrders(b, n)
 	entrant := func(workers int) Entrant {
-		return Entrant{fmt.Sprint(workers, " extract workers"), freshly(b, func(t testing.TB) Lap {
-			p := newOrderProject(t, orders, asLake, fmt.Sprint("slice_size: ", n/8), "\nworkers: {concurrency: {extract: 1}}")
+		return Entrant{fmt.Sprint(workers, " extract workers"), sync.OnceValue(freshly(b, func(t testing.TB) Lap {
+			const oneAtATime = "\nworkers: {concurrency: {extract: 1}}"
+			p := newOrderProject(t, referenceOrders(b, 1000), asLake, fmt.Sprint("slice_size: ", 1000/(2*workers)), oneAtATime)
 			chaos.Interpose(p.Project, "ORDER_DB_URL").Delay(300 * time.Millisecond)
 			p.Worker("--queues", "control,load")
 			for range workers {
 				p.Worker("--queues", "extract")
 			}
+			run := []string{"run", "orders", "--from", referenceDay.Format(time.DateOnly)}
+			p.Result(0, append(run, "--output", "s3://"+p.Env["BUCKET"]+"/earlier")...) // workers in service are connected
+			p.configure(orders, asLake, oneAtATime)
 			var result job.Result
-			out := p.JSON(&result, 0, "run", "orders", "--from", referenceDay.Format(time.DateOnly))
-			fmt.Printf("With %d, the whole run took %.1f s.\n", workers, out.Took.Seconds())
-			return Lap{Took: p.during("ExtractToCSV", result.WorkflowID)}
-		})}
+			out := p.JSON(&result, 0, run...)
+			require.EqualValues(t, n, result.Delivered)
+			fmt.Printf("With %d, extraction alone took %.1f s.\n", workers, p.during("ExtractToCSV", result.WorkflowID).Seconds())
+			return Lap{Took: out.Took}
+		}))}
 	}
-	Race(fmt.Sprintf("Extracting %d orders in 8 slices, one at a time a worker, with 300 ms to MongoDB", n), entrant(1), entrant(4))
+	Race(fmt.Sprintf("A run of %d orders, one slice at a time a worker, with 300 ms to MongoDB", n), entrant(1), entrant(4))
 }
 
 // BenchmarkOrderSmallRuns sets small runs beside Temporal's own cost, on a worker that is up.
