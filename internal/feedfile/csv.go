@@ -32,16 +32,20 @@ func (f *File) findHeader() (best header, err error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return best, err
 	}
+	key := f.Key()
+	isKey := func(cell string) bool { return rules.Name(cell) == key }
 	for _, separator := range []byte(",;\t|") {
+		if separator != ',' && bytes.IndexByte(head, separator) < 0 {
+			continue
+		}
 		rows := splitter{text: bufio.NewReader(bytes.NewReader(head)), separator: separator}
 		for range headRows {
 			row, err := rows.next()
 			if err != nil {
 				break
 			}
-			names := row.names()
-			if slices.Contains(names, f.Key()) && len(names) > len(best.names) {
-				best = header{names, separator, row.line}
+			if len(row.cells) > len(best.names) && slices.ContainsFunc(row.cells, isKey) {
+				best = header{row.names(), separator, row.line}
 				break
 			}
 		}
@@ -80,7 +84,7 @@ func (f *File) readCSV() error {
 }
 
 func (f *File) record(h header, row csvRow) Row {
-	r, width := newRow("line", row.line), len(h.names)
+	r, width := f.newRow("line", row.line), len(h.names)
 	for h.names[width-1] == "" {
 		width--
 	}

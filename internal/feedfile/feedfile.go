@@ -25,6 +25,8 @@ const (
 	// maxStretch bounds the input that one record may take up, and so the memory.
 	maxStretch = 4 << 20
 	maxDepth   = 32
+	// maxStep is the longest name that is read whole.
+	maxStep = 200
 )
 
 var (
@@ -78,13 +80,15 @@ type File struct {
 	text  *bufio.Reader
 	meter *meter
 	yield func(Row, error) bool
+	names map[string]string
+	width int
 }
 
 // Rows yields the records. An error is a fault of the whole file and ends them.
 // It quotes no record.
 func (f *File) Rows(content io.Reader) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
-		f.yield = yield
+		f.yield, f.names = yield, map[string]string{}
 		err := f.open(content)
 		if err == nil {
 			err = readers[f.Format](f)
@@ -125,6 +129,7 @@ func (f *File) open(content io.Reader) error {
 
 func (f *File) emit(row Row) error {
 	f.meter.mark()
+	f.width = len(row.Fields)
 	if !f.yield(row, nil) {
 		return errStop
 	}

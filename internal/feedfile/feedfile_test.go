@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/csv"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -98,6 +99,7 @@ func TestABadRecordNamesItsCauseAndStopsNoOther(t *testing.T) {
 		{"csv", "sku,name\nA," + strings.Repeat("x", 300<<10) + "\nB,ok\n", "over 256 KB"},
 		{"json", `[7, {"sku": "B", "name": "ok"}]`, "record 1: the record is not a JSON object"},
 		{"json", `[{"sku": "A", "name": 1, "name": 2}, {"sku": "B", "name": "ok"}]`, "two fields have this name"},
+		{"json", `[{"sku": "A", "name": "\ud800"}, {"sku": "B", "name": "ok"}]`, "bytes that are not utf-8 text"},
 		{"jsonl", "{\"sku\": \n" + `{"sku": "B", "name": "ok"}`, "line 1: invalid JSON"},
 		{"xml", "<a><item><name>A <b>bold</b></name></item><item sku='B' name='ok'/></a>", "HTML must be escaped"},
 		{"xml", "<a><item><name>M\xfctze</name></item><item sku='B' name='ok'/></a>", "bytes that are not utf-8 text"},
@@ -128,6 +130,27 @@ func TestABadFileNamesItsCause(t *testing.T) {
 	} {
 		_, _, err := read(feedfile.Layout{Format: c[0], MaxMB: 6}, c[1])
 		require.ErrorContains(t, err, c[2])
+	}
+}
+
+func TestEachLimitHoldsExactly(t *testing.T) {
+	for _, c := range []struct {
+		format, cause string
+		limit         int
+		file          func(n int) string
+	}{
+		{"csv", "first 50 rows", 50, func(n int) string { return strings.Repeat("title\n", n-1) + "sku,a\nA,x\n" }},
+		{"csv", "over 256 KB", 256<<10 - len(`"sku":"A","a":"",`), func(n int) string { return "sku,a\nA," + strings.Repeat("x", n) + "\n" }},
+		{"json", "deeper than 32", 32, func(n int) string { return "[" + strings.Repeat(`{"a":`, n) + "1" + strings.Repeat("}", n) + "]" }},
+		{"xml", "deeper than 32", 32, func(n int) string {
+			return "<item>" + strings.Repeat("<a>", n-1) + "x" + strings.Repeat("</a>", n-1) + "</item>"
+		}},
+	} {
+		good, _, err := read(as(c.format), c.file(c.limit))
+		require.NoError(t, err, c.cause)
+		require.Len(t, good, 1, c.cause)
+		_, bad, err := read(as(c.format), c.file(c.limit+1))
+		require.Contains(t, fmt.Sprint(bad, err), c.cause)
 	}
 }
 

@@ -2,37 +2,35 @@ package feedfile
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/millrace-etl/millrace/internal/rules"
 )
+
+// lenient leaves it to File.set to refuse the one record.
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 // jsonFile walks tokens, so that it holds one record at a time and sees a
 // repeated key.
 type jsonFile struct {
 	*File
-	tokens  *json.Decoder
+	tokens  *jsontext.Decoder
 	records int
 	found   bool
 }
 
-func (f *File) jsonFrom(text io.Reader) *jsonFile {
-	j := &jsonFile{File: f, tokens: json.NewDecoder(text)}
-	j.tokens.UseNumber()
-	return j
-}
-
 func (f *File) readJSON() error {
-	j := f.jsonFrom(f.text)
+	j := &jsonFile{File: f, tokens: jsontext.NewDecoder(f.text, lenient...)}
 	err := j.seek("", 0)
 	if err == nil {
 		err = j.end()
 	}
-	if errors.As(err, new(*json.SyntaxError)) {
-		return fmt.Errorf("invalid JSON after %d records, near byte %d: %w", j.records, j.tokens.InputOffset(), err)
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("invalid JSON after %d records, near byte %d: %w", j.records, syntax.ByteOffset, syntax.Err)
 	}
 	if err == nil && !j.found {
 		return fmt.Errorf("no array stands at records: %q; give the path of the array of products, such as data.products, or format: jsonl", f.Records)
@@ -41,7 +39,7 @@ func (f *File) readJSON() error {
 }
 
 func (j *jsonFile) end() error {
-	_, err := j.tokens.Token()
+	_, err := j.tokens.ReadToken()
 	if err == nil {
 		return errors.New("more follows the end of the JSON value; for one record a line, use format: jsonl")
 	}
@@ -51,8 +49,8 @@ func (j *jsonFile) end() error {
 	return err
 }
 
-func (j *jsonFile) token() (json.Token, error) {
-	token, err := j.tokens.Token()
+func (j *jsonFile) token() (jsontext.Token, error) {
+	token, err := j.tokens.ReadToken()
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
@@ -61,18 +59,18 @@ func (j *jsonFile) token() (json.Token, error) {
 
 // children calls visit with the path of each member of the object or array that
 // has just been opened.
-func (j *jsonFile) children(open json.Delim, path string, depth int, visit func(path string) error) error {
+func (j *jsonFile) children(open jsontext.Kind, path string, depth int, visit func(path string) error) error {
 	if depth >= maxDepth {
 		return errDepth
 	}
-	for i := 0; j.tokens.More(); i++ {
-		child := nth(path, i)
-		if open == '{' {
-			key, err := j.token()
-			if err != nil {
-				return err
-			}
-			child = below(path, rules.Name(fmt.Sprint(key)))
+	for i := 0; j.tokens.PeekKind() != ']' && j.tokens.PeekKind() != '}'; i++ {
+		var child string
+		if open == '[' {
+			child = nth(path, i)
+		} else if key, err := j.token(); err == nil {
+			child = below(path, j.name(key.String()))
+		} else {
+			return err
 		}
 		if err := visit(child); err != nil {
 			return err
@@ -86,8 +84,8 @@ func (j *jsonFile) children(open json.Delim, path string, depth int, visit func(
 func (j *jsonFile) seek(path string, depth int) error {
 	j.meter.mark()
 	token, err := j.token()
-	open, nests := token.(json.Delim)
-	if !nests {
+	open := token.Kind()
+	if open != '[' && open != '{' {
 		return err
 	}
 	if open != '[' || path != rules.Name(j.Records) {
@@ -95,7 +93,7 @@ func (j *jsonFile) seek(path string, depth int) error {
 	}
 	j.found = true
 	return j.children(open, path, depth, func(string) error {
-		row := newRow("record", j.records+1)
+		row := j.newRow("record", j.records+1)
 		if err := j.flatten(&row, "", 0); err != nil {
 			return err
 		}
@@ -106,21 +104,22 @@ func (j *jsonFile) seek(path string, depth int) error {
 
 func (j *jsonFile) flatten(row *Row, path string, depth int) error {
 	token, err := j.token()
-	if depth == 0 && token != json.Delim('{') {
+	if depth == 0 && token.Kind() != '{' {
 		row.garble("the record is not a JSON object")
 	}
-	switch token := token.(type) {
-	case json.Delim:
-		return j.children(token, path, depth, func(child string) error { return j.flatten(row, child, depth+1) })
-	case json.Number:
+	switch kind := token.Kind(); kind {
+	case '{', '[':
+		return j.children(kind, path, depth, func(child string) error { return j.flatten(row, child, depth+1) })
+	case '0':
 		j.set(row, path, j.Spell(token.String()))
-	case string, bool:
-		j.set(row, path, fmt.Sprint(token))
+	case '"', 't', 'f':
+		j.set(row, path, token.String())
 	}
 	return err
 }
 
 func (f *File) readLines() error {
+	j := &jsonFile{File: f, tokens: new(jsontext.Decoder)}
 	for line := 1; ; line++ {
 		text, err := f.text.ReadBytes('\n')
 		last := errors.Is(err, io.EOF)
@@ -128,7 +127,8 @@ func (f *File) readLines() error {
 			return fmt.Errorf("line %d: %w", line, err)
 		}
 		if text = bytes.TrimSpace(text); len(text) > 0 {
-			row, j := newRow("line", line), f.jsonFrom(bytes.NewReader(text))
+			row := j.newRow("line", line)
+			j.tokens.Reset(bytes.NewBuffer(text), lenient...)
 			err := j.flatten(&row, "", 0)
 			if err == nil && j.end() != nil {
 				err = errors.New("more follows the object")

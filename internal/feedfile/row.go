@@ -22,8 +22,20 @@ type Row struct {
 	size int
 }
 
-func newRow(unit string, n int) Row {
-	return Row{Place: unit + " " + strconv.Itoa(n), Fields: map[string]string{}}
+// newRow expects as many fields as the row before had.
+func (f *File) newRow(unit string, n int) Row {
+	return Row{Place: unit + " " + strconv.Itoa(n), Fields: make(map[string]string, f.width)}
+}
+
+// name is rules.Name, which it spares for the names that every record repeats.
+func (f *File) name(written string) string {
+	name, known := f.names[written]
+	if !known {
+		if name = rules.Name(written); len(f.names) < 1000 && len(written) <= maxStep {
+			f.names[written] = name
+		}
+	}
+	return name
 }
 
 func (r *Row) refuse(field, format string, args ...any) {
@@ -61,8 +73,8 @@ func damaged(text string) bool {
 // below returns the path of a child. A step that is absurdly long is cut, so that
 // the paths of a record take no more memory than the record.
 func below(path, step string) string {
-	if len(step) > 200 {
-		step = fmt.Sprintf("%.200s", step)
+	if len(step) > maxStep {
+		step = fmt.Sprintf("%.*s", maxStep, step)
 	}
 	if path == "" {
 		return step

@@ -1,7 +1,6 @@
 package feedfile
 
 import (
-	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -21,6 +20,13 @@ type element struct {
 	children []element
 	// mixed says that text and elements stand side by side, as in unescaped HTML.
 	mixed bool
+}
+
+func (e element) rank() int {
+	if e.name.Space == googleMerchant {
+		return 0
+	}
+	return 1
 }
 
 // readXML matches names whatever their namespace. The decoder expands no entity
@@ -65,7 +71,7 @@ func (f *File) readProduct(tokens *xml.Decoder, start xml.StartElement) error {
 	if err != nil {
 		return err
 	}
-	row := newRow("line", line)
+	row := f.newRow("line", line)
 	f.flattenXML(&row, "", product)
 	return f.emit(row)
 }
@@ -109,13 +115,10 @@ func (f *File) flattenXML(row *Row, path string, e element) {
 	} else if e.text != "" && path != "" {
 		f.set(row, path, e.text)
 	}
-	rank := map[bool]int{true: 0, false: 1}
-	slices.SortStableFunc(e.children, func(a, b element) int {
-		return cmp.Compare(rank[a.name.Space == googleMerchant], rank[b.name.Space == googleMerchant])
-	})
-	seen := map[string]int{}
+	slices.SortStableFunc(e.children, func(a, b element) int { return a.rank() - b.rank() })
+	seen := make(map[string]int, len(e.children))
 	for _, child := range e.children {
-		name := rules.Name(child.name.Local)
+		name := f.name(child.name.Local)
 		f.flattenXML(row, nth(below(path, name), seen[name]), child)
 		seen[name]++
 	}

@@ -29,6 +29,9 @@ func (c *compiled) convert(text string, numbers Numbers) (any, error) {
 	case "decimal", "integer":
 		return c.number(text, numbers)
 	}
+	if c.Min == nil && c.Max == nil {
+		return text, nil
+	}
 	return text, c.within(float64(utf8.RuneCountInString(text)), "the length of "+Quote(text))
 }
 

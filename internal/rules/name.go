@@ -10,25 +10,11 @@ import (
 // "Unit Price", "unit-price" and "g:unit_price" are one. Dots separate the steps
 // of a path. The first element of a list goes by the name of the list.
 func Name(written string) string {
-	if written = strings.ToLower(written); plain(written) {
-		return written
-	}
-	steps := strings.Split(written, ".")
+	steps := strings.Split(strings.ToLower(written), ".")
 	for i, step := range steps {
 		steps[i] = strings.Join(strings.FieldsFunc(strings.TrimPrefix(strings.TrimSpace(step), "g:"), separates), "_")
 	}
 	return strings.Join(append(steps[:1], slices.DeleteFunc(steps[1:], func(step string) bool { return step == "0" })...), ".")
-}
-
-// plain reports a name that has its form already, as most have.
-func plain(name string) bool {
-	for i := range len(name) {
-		c := name[i]
-		if (c < 'a' || c > 'z') && (c < '0' || c > '9') && (c != '_' || i == 0 || i == len(name)-1 || name[i-1] == '_') {
-			return false
-		}
-	}
-	return true
 }
 
 func separates(r rune) bool { return r == '_' || r == '-' || unicode.IsSpace(r) }
