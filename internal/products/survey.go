@@ -39,6 +39,11 @@ var exponent = regexp.MustCompile(`^\d[.,]\d+E\+\d+$`)
 // read yields the rows of downloaded files. An error is permanent, and ends them.
 func (v *Vendor) read(files []*file) iter.Seq2[product, error] {
 	return func(yield func(product, error) bool) {
+		key := v.Key()
+		columns := map[string]string{"sku": key}
+		for name, theirs := range v.Columns {
+			columns[rules.Name(name)] = rules.Name(theirs)
+		}
 		for _, f := range files {
 			pass := feedfile.File{Layout: v.Layout}
 			for row, err := range pass.Rows(io.NewSectionReader(f.content, 0, f.content.Size())) {
@@ -46,7 +51,7 @@ func (v *Vendor) read(files []*file) iter.Seq2[product, error] {
 					yield(product{}, fault.Permanentf("%s: %w", f.Key, err))
 					return
 				}
-				if !yield(v.product(f.Key, row), nil) {
+				if !yield(v.product(f.Key, row, key, columns), nil) {
 					return
 				}
 			}
@@ -55,13 +60,13 @@ func (v *Vendor) read(files []*file) iter.Seq2[product, error] {
 	}
 }
 
-// product gives a row without a usable SKU the identity of its place.
-func (v *Vendor) product(origin string, row feedfile.Row) product {
+// product gives a row without a usable SKU the identity of its place. The key and
+// the columns are names as rules spell them.
+func (v *Vendor) product(origin string, row feedfile.Row, key string, columns map[string]string) product {
 	p := product{place: path.Base(origin) + " " + row.Place, garbled: row.Garbled}
-	sku := strings.TrimSpace(row.Fields[v.Key()])
-	renamed := map[string]string{"sku": sku}
-	for name, theirs := range v.Columns {
-		renamed[rules.Name(name)] = row.Fields[rules.Name(theirs)]
+	sku, renamed := strings.TrimSpace(row.Fields[key]), map[string]string{}
+	for name, theirs := range columns {
+		renamed[name] = row.Fields[theirs]
 	}
 	maps.Copy(row.Fields, renamed)
 	p.fields, p.origin = trimmed(row.Fields), origin

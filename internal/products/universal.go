@@ -133,8 +133,10 @@ func checkSKU(sku string, limit int) *rules.Violation {
 // trimmed returns fields as rules expect them: an empty one is absent.
 func trimmed(fields map[string]string) map[string]string {
 	for name, value := range fields {
-		if fields[name] = strings.TrimSpace(value); fields[name] == "" {
+		if bare := strings.TrimSpace(value); bare == "" {
 			delete(fields, name)
+		} else if len(bare) < len(value) {
+			fields[name] = bare
 		}
 	}
 	return fields
