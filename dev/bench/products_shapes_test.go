@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -133,14 +134,16 @@ func vendorShapes() []vendorShape {
 // collect returns the time of a first load for each gigabyte of files read and items written.
 func (s vendorShape) collect(t testing.TB) Lap {
 	f := newBenchFeed(t, fmt.Sprintf(`[{name: acme, prefix: "s3://${BUCKET}/in", contents: %s, format: %s, numbers: "1234.56"}]`, s.contents, s.format))
-	f.Bucket()
-	store, files, read := f.S3(), 0, 0
+	bucket, files, read := f.Bucket(), 0, 0
 	var uploading errgroup.Group
 	uploading.SetLimit(8)
 	for rows := range slices.Chunk(s.rows, cmp.Or(s.perFile, len(s.rows))) {
 		key, content := fmt.Sprintf("in/%05d", files), spellRows(s.format, rows)
 		files, read = files+1, read+len(content)
-		uploading.Go(func() error { return store.Put(t.Context(), f.Folder().Join(key), []byte(content)) })
+		uploading.Go(func() error {
+			_, err := bucket.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &f.Name, Key: &key, Body: strings.NewReader(content)})
+			return err
+		})
 	}
 	require.NoError(t, uploading.Wait())
 	if s.latency > 0 {
@@ -179,18 +182,7 @@ func BenchmarkProductCommands(b *testing.B) {
 		return f
 	}
 	fresh, old := delivered(0), delivered(10_000)
-	old.Exec(`INSERT INTO millrace.runs SELECT i, project, pipeline, i, i, workflow, input, fingerprint, status,
-			queued_at - i * interval '10 seconds', started_at, ended_at, result FROM millrace.runs, generate_series(1, 100000) i;
-		INSERT INTO millrace.product_tasks SELECT project, pipeline, task, run_time - i * interval '10 seconds', i, cut_time, outcome
-			FROM millrace.product_tasks, generate_series(1, 100000) i; ANALYZE`)
-	for _, command := range [][]string{{"status"}, {"rejects", "feed"}, {"plan", "feed"}, {"verify", "feed", "--worker"}} {
-		entrant := func(name string, f *benchFeed) Entrant {
-			return Entrant{name, func() Lap {
-				out := f.Command(command...)
-				require.Zero(b, out.Code, out.Stdout+out.Stderr)
-				return Lap{out.Took, out.PeakMB}
-			}}
-		}
-		Race(command[0]+" of a product feed", entrant("After one run", fresh), entrant("After 100,000 runs, with 10,000 rejects", old))
-	}
+	old.Exec(`INSERT INTO millrace.product_tasks SELECT project, pipeline, task, run_time - i * interval '1 minute', i, cut_time, outcome
+		FROM millrace.product_tasks, generate_series(1, 100000) i`)
+	raceWithAPast(b, "Product feed", "feed", fresh.Project, old.Project)
 }

@@ -83,14 +83,14 @@ func (s *Server) save(r *http.Request) (any, error) {
 	if r.PathValue("store") == "all" {
 		column = "fields"
 	}
-	tag, err := s.db.Exec(r.Context(), "UPDATE products SET "+column+" = "+column+" || $2 WHERE lower(sku) = lower($1)", sku, string(encoded))
+	tag, err := s.DB.Exec(r.Context(), "UPDATE products SET "+column+" = "+column+" || $2 WHERE lower(sku) = lower($1)", sku, string(encoded))
 	if err == nil && tag.RowsAffected() == 0 {
 		for _, required := range []string{"name", "price", "attribute_set_id"} {
 			if product[required] == nil {
 				return nil, &refusal{http.StatusBadRequest, `The "%1" attribute value is empty.`, []string{required}}
 			}
 		}
-		_, err = s.db.Exec(r.Context(), `INSERT INTO products (sku, fields) VALUES ($1, $2)`, sku, string(encoded))
+		_, err = s.DB.Exec(r.Context(), `INSERT INTO products (sku, fields) VALUES ($1, $2)`, sku, string(encoded))
 	}
 	if postgres.Code(err) == "23505" {
 		return nil, &refusal{http.StatusBadRequest, "URL key for specified store already exists.", nil}
@@ -105,7 +105,7 @@ func (s *Server) search(r *http.Request) (any, error) {
 	if !strings.Contains(r.URL.RawQuery, "searchCriteria") || field != "" && (field != "sku" || r.FormValue(filter+"[condition_type]") != "eq") {
 		return nil, &refusal{http.StatusBadRequest, `"%fieldName" is required.`, fields{"fieldName": "searchCriteria"}}
 	}
-	rows, _ := s.db.Query(r.Context(), `SELECT fields FROM products WHERE $1 = '' OR lower(sku) = lower($2) ORDER BY sku`, field, sku)
+	rows, _ := s.DB.Query(r.Context(), `SELECT fields FROM products WHERE $1 = '' OR lower(sku) = lower($2) ORDER BY sku`, field, sku)
 	items, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (fields, error) {
 		var product fields
 		err := row.Scan(&product)

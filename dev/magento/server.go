@@ -9,10 +9,6 @@ import (
 	"errors"
 	"net/http"
 	"sync/atomic"
-	"testing"
-
-	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-etl/millrace/dev/standin"
 )
@@ -26,9 +22,7 @@ CREATE UNIQUE INDEX IF NOT EXISTS url_key ON products ((fields ->> 'url_key'))`
 
 // Server is the stand-in.
 type Server struct {
-	standin.Faults
-	// URL is set by Start.
-	URL string
+	standin.Stored
 	// AllowBearer accepts the integration's token alone, which Magento does not by default.
 	AllowBearer atomic.Bool
 	// Deadlocks is the number of saves that will fail, with 400, on a deadlock.
@@ -36,23 +30,13 @@ type Server struct {
 	// Writes counts the requests to save.
 	Writes atomic.Int64
 
-	db    *pgxpool.Pool
 	oauth *standin.OAuth1
 }
 
 // Open keeps the products in the schema magento of a database.
 func Open(ctx context.Context, databaseURL string) (*Server, error) {
 	db, err := standin.OpenSchema(ctx, databaseURL, "magento", schema)
-	return &Server{db: db, oauth: standin.Credentials("")}, err
-}
-
-// Start serves a stand-in until the test ends.
-func Start(t testing.TB, databaseURL string) *Server {
-	t.Helper()
-	s, err := Open(t.Context(), databaseURL)
-	require.NoError(t, err)
-	s.URL = standin.ServeSchema(t, s.db, s.Handler())
-	return s
+	return &Server{Stored: standin.Stored{DB: db}, oauth: standin.Credentials("")}, err
 }
 
 // Handler serves the API.

@@ -96,7 +96,7 @@ func (s *Server) save(ctx context.Context, item fields, write string, args ...an
 	if err != nil {
 		return err
 	}
-	err = s.db.QueryRow(ctx, `
+	err = s.DB.QueryRow(ctx, `
 		WITH saved AS (`+write+`), priced AS (
 			INSERT INTO pricing
 			SELECT id, (line #>> '{priceLevel,id}')::int, coalesce(line #>> '{currencyPage,id}', '1')::int,
@@ -117,7 +117,7 @@ func (s *Server) save(ctx context.Context, item fields, write string, args ...an
 
 func (s *Server) get(r *http.Request) (any, error) {
 	var item string
-	err := s.db.QueryRow(r.Context(), `
+	err := s.DB.QueryRow(r.Context(), `
 		SELECT jsonb_build_object('id', id::text, 'isInactive', false) || jsonb_strip_nulls(fields) || jsonb_build_object('price', jsonb_build_object('items', (
 			SELECT jsonb_agg(jsonb_build_object(
 				'priceLevel', jsonb_build_object('id', pricelevel::text), 'currencyPage', jsonb_build_object('id', currency::text),

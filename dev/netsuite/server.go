@@ -13,11 +13,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
-	"testing"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-etl/millrace/dev/standin"
 )
@@ -30,9 +26,7 @@ var schema string
 
 // Server is the stand-in.
 type Server struct {
-	standin.Faults
-	// URL is set by Start.
-	URL string
+	standin.Stored
 	// Limit is the account's concurrency limit, and MaxRows what one query can return.
 	Limit, MaxRows atomic.Int64
 	// Latency delays each reply, and Skew sets the clock ahead. Both are durations.
@@ -40,7 +34,6 @@ type Server struct {
 	// Writes counts the requests to write, and Throttled those over the limit.
 	Writes, Throttled atomic.Int64
 
-	db      *pgxpool.Pool
 	tba     *standin.OAuth1
 	tokens  sync.Map
 	running atomic.Int64
@@ -51,17 +44,8 @@ func Open(ctx context.Context, databaseURL string) (s *Server, err error) {
 	s = &Server{tba: standin.Credentials(Account)}
 	s.Limit.Store(5)
 	s.MaxRows.Store(100_000)
-	s.db, err = standin.OpenSchema(ctx, databaseURL, "netsuite", schema)
+	s.DB, err = standin.OpenSchema(ctx, databaseURL, "netsuite", schema)
 	return s, err
-}
-
-// Start serves a stand-in until the test ends.
-func Start(t testing.TB, databaseURL string) *Server {
-	t.Helper()
-	s, err := Open(t.Context(), databaseURL)
-	require.NoError(t, err)
-	s.URL = standin.ServeSchema(t, s.db, s.Handler())
-	return s
 }
 
 // Handler serves the API.

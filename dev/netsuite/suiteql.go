@@ -41,7 +41,7 @@ func (s *Server) query(r *http.Request) (any, error) {
 	if foreign.MatchString(in.Q) || !strings.HasPrefix(in.Q, "SELECT ") || bound != len(in.Params) || bound > 1001 {
 		return nil, refuse(http.StatusBadRequest, "INVALID_PARAMETER", "Invalid search query.")
 	}
-	rows, _ := s.db.Query(r.Context(), fmt.Sprint(sql, " LIMIT ", min(int64(limit+1), s.MaxRows.Load())), in.Params...)
+	rows, _ := s.DB.Query(r.Context(), fmt.Sprint(sql, " LIMIT ", min(int64(limit+1), s.MaxRows.Load())), in.Params...)
 	items, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (map[string]any, error) {
 		item := map[string]any{"links": []string{}}
 		for i, value := range row.RawValues() {

@@ -6,12 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/millrace-etl/millrace/dev/magento"
 	"github.com/millrace-etl/millrace/dev/netsuite"
+	"github.com/millrace-etl/millrace/dev/standin"
 	"github.com/millrace-etl/millrace/internal/catalog"
-	"github.com/millrace-etl/millrace/internal/objects"
 )
 
 // FeedToken is the token of a ProductFeed's API.
@@ -68,7 +66,7 @@ type ProductFeed struct {
 func NewProductFeed(t testing.TB) *ProductFeed {
 	t.Helper()
 	p := &ProductFeed{Project: New(t)}
-	p.NetSuite, p.Magento = netsuite.Start(t, p.Env["DB_URL"]), magento.Start(t, p.Env["DB_URL"])
+	p.NetSuite, p.Magento = standin.Start(t, netsuite.Open, p.Env["DB_URL"]), standin.Start(t, magento.Open, p.Env["DB_URL"])
 	p.Staging, p.Universal = Table(t, p.Name+"_stg", p.Name+".feed"), Table(t, p.Name+"_universal", p.Name+".feed")
 	p.Dynamo = NewDynamoProxy(t)
 	maps.Copy(p.Env, map[string]string{
@@ -92,13 +90,3 @@ func (p *ProductFeed) Serve() *Process {
 	p.Env["FEED_URL"] = "http://" + regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(server.Log())[1]
 	return server
 }
-
-// S3 returns a client of the local object store.
-func (p *ProductFeed) S3() *objects.Store {
-	store, err := objects.Open()
-	require.NoError(p.T, err)
-	return store
-}
-
-// Folder returns the root of the bucket that Bucket creates.
-func (p *ProductFeed) Folder() objects.Location { return objects.Location("s3://" + p.Name) }

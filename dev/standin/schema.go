@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/stretchr/testify/require"
 )
 
 // OpenSchema gives a stand-in a schema of a PostgreSQL database, and runs setup
@@ -30,10 +31,27 @@ func OpenSchema(ctx context.Context, databaseURL, schema, setup string) (*pgxpoo
 	return db, err
 }
 
-// ServeSchema serves a handler until the test ends, and then closes its database.
-func ServeSchema(t testing.TB, db *pgxpool.Pool, handler http.Handler) (url string) {
-	t.Cleanup(db.Close)
-	web := httptest.NewServer(handler)
+// Stored is the part of a stand-in that keeps its data in PostgreSQL.
+type Stored struct {
+	Faults
+	DB *pgxpool.Pool
+	// URL is set by Start.
+	URL string
+}
+
+func (s *Stored) stored() *Stored { return s }
+
+// Start opens a stand-in that embeds Stored, and serves it until the test ends.
+func Start[S interface {
+	Handler() http.Handler
+	stored() *Stored
+}](t testing.TB, open func(context.Context, string) (S, error), databaseURL string) S {
+	t.Helper()
+	s, err := open(t.Context(), databaseURL)
+	require.NoError(t, err)
+	t.Cleanup(s.stored().DB.Close)
+	web := httptest.NewServer(s.Handler())
 	t.Cleanup(web.Close)
-	return web.URL
+	s.stored().URL = web.URL
+	return s
 }

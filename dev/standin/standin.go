@@ -1,5 +1,5 @@
-// Package standin holds what the stand-ins for Google's services share: their
-// error format, and faults that a test injects.
+// Package standin holds what the stand-ins share: faults that a test injects,
+// storage in PostgreSQL, OAuth 1.0a and Google's error format.
 package standin
 
 import (

@@ -25,13 +25,13 @@ const threeVendors = `
 
 func TestThreeVendorsReachTheShopAndEditsFromBothSidesMeet(t *testing.T) {
 	w := newWorld(t, threeVendors)
-	w.upload("mugs/1.json", `{"data": {"items": [{"sku": 77, "name": "Mug", "offer": {"price": 2.5}}, {"sku": "M-2", "name": "Jug", "offer": {"price": "7,50"}}]}}`)
+	w.PutObject("mugs/1.json", `{"data": {"items": [{"sku": 77, "name": "Mug", "offer": {"price": 2.5}}, {"sku": "M-2", "name": "Jug", "offer": {"price": "7,50"}}]}}`)
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	_, _ = packer.Write([]byte(`<rss xmlns:g="http://base.google.com/ns/1.0"><channel><item><g:id>B-1</g:id><title>Bag &amp; strap</title><g:price>15.00 USD</g:price></item></channel></rss>`))
 	require.NoError(t, packer.Close())
-	w.upload("bags/feed.xml.gz", packed.String())
-	w.upload("bags/_SUCCESS", "")
+	w.PutObject("bags/feed.xml.gz", packed.String())
+	w.PutObject("bags/_SUCCESS", "")
 	require.Zero(t, w.Command("check").Code)
 	require.Contains(t, w.Command("plan", "feed").Stdout, "read s3://"+w.Name+"/mugs/1.json")
 	identity, err := w.Staging.Identity(t.Context())
@@ -49,10 +49,8 @@ func TestThreeVendorsReachTheShopAndEditsFromBothSidesMeet(t *testing.T) {
 	require.Equal(t, "SSSSSS", w.statuses("erp"))
 	require.Equal(t, [2]int64{6, 6}, w.writes())
 	w.Record(products.Kind, first.WorkflowID)
-	history := w.HistoryText(first.WorkflowID)
-	for _, private := range []string{"link-secret", rig.FeedToken, "local-token-secret", "PRIVATE KEY", "Vendor prose", "Red hat"} {
-		require.NotContains(t, history, private)
-	}
+	require.NotRegexp(t, "Vendor prose|Red hat", w.HistoryText(first.WorkflowID))
+	w.RequireNoLeak("link-secret", rig.FeedToken, "local-token-secret", "local-consumer-secret", strings.Split(w.Env["NETSUITE_KEY"], "\n")[2])
 
 	require.Equal(t, job.NothingToDo, w.run(0).Status)
 	require.Equal(t, [2]int64{6, 6}, w.writes(), "an unchanged feed makes no write")

@@ -40,7 +40,7 @@ func underFire(t *testing.T) chaos.Subject {
 			delete(catalogue, fmt.Sprint("H", r.IntN(10)))
 			w.offer(header + strings.Join(spell(catalogue), ""))
 			files++
-			w.upload(fmt.Sprintf("mugs/%04d.csv", files), header+strings.Join(spell(file), ""))
+			w.PutObject(fmt.Sprintf("mugs/%04d.csv", files), header+strings.Join(spell(file), ""))
 			maps.Copy(changed, file)
 			if items := w.Rows(`SELECT vendorname FROM netsuite.item WHERE itemid LIKE 'hats-%' ORDER BY id`); len(items) > 0 {
 				sku := items[r.IntN(len(items))]

@@ -3,6 +3,8 @@ package products
 import (
 	"encoding/csv"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -24,7 +26,7 @@ func TestOddNamesAndValuesStayText(t *testing.T) {
 	}
 	var file strings.Builder
 	require.NoError(t, csv.NewWriter(&file).WriteAll(rows))
-	w.upload(folder+`/it's "new";.csv`, file.String())
+	w.PutObject(folder+`/it's "new";.csv`, file.String())
 	w.run(0)
 	require.ElementsMatch(t, want, w.shop("name"))
 
@@ -32,19 +34,29 @@ func TestOddNamesAndValuesStayText(t *testing.T) {
 	require.EqualValues(t, len(odd), w.run(0, "--stage", "shop", "--force").Delivered)
 	require.Empty(t, w.Result(0, "verify", "feed").Differences)
 	require.Len(t, w.shop(), len(odd))
+
+	// As rejects, they reach the state's SQL and the command line.
+	w.PutObject(folder+`/it's "new";.csv`, strings.ReplaceAll(file.String(), ",1\n", ",'; --\\\n"))
+	w.run(3)
+	rejects, resync := w.rejects(), []string{"resync", "feed"}
+	for _, text := range odd {
+		require.Contains(t, rejects["hats/"+text], `"'; --\\" is not a number`)
+		resync = append(resync, "--key", "hats/"+text)
+	}
+	require.EqualValues(t, len(odd), w.Result(3, resync...).Rejected)
 }
 
 func TestRecordsAtTheLimitsPassAndThoseBeyondAreNamed(t *testing.T) {
-	w := newWorld(t, `[{name: hats, link: link, format: jsonl, numbers: "1234.56", max_mb: 6}]`, "attempts: 5", "attempts: 1")
+	w := withoutWorker(t, `[{name: hats, link: link, format: jsonl, numbers: "1234.56", max_mb: 6}]`, "attempts: 5", "attempts: 1")
 	product := func(sku, more string) string {
 		return fmt.Sprintf(`{"sku": %q, "name": "Hat", "price": 1, "description": %s}`+"\n", sku, more)
 	}
 	text := func(n int) string { return `"` + strings.Repeat("x", n) + `"` }
 	nested := func(n int) string { return strings.Repeat("[", n) + `"x"` + strings.Repeat("]", n) }
 	shopSKU, vendorSKU := strings.Repeat("é", 64), strings.Repeat("v", 200)
-	fitting := product(shopSKU, `""`) + product("LARGE", text(255<<10)) + product("DEEP", nested(30))
+	fitting := product(shopSKU, `""`) + product("LARGE", text(255<<10)) + product("DEEP", nested(31))
 	w.offer(fitting + product(vendorSKU, `""`) + product(strings.Repeat("w", 100_000), `""`) + product("HUGE", text(3<<20)))
-	w.run(3)
+	w.runCapped(3)
 	require.Equal(t, []string{"DEEP|1", "LARGE|261120", shopSKU + "|NULL"},
 		w.Rows(`SELECT sku, length(fields ->> 'description') FROM magento.products ORDER BY sku COLLATE "C"`))
 	rejects := w.rejects()
@@ -54,37 +66,38 @@ func TestRecordsAtTheLimitsPassAndThoseBeyondAreNamed(t *testing.T) {
 	require.Contains(t, rejects["hats/HUGE"], "over 256 KB")
 
 	before := w.writes()
-	for cause, file := range map[string]string{
-		"deeper than 32 levels":      product("ABYSS", nested(500_000)),
-		"no record ends within 4 MB": product("ENDLESS", text(5<<20)),
-		"over 6 MB":                  strings.Repeat(fitting, 100),
-	} {
-		w.offer(fitting + file)
-		out := w.Command("run", "feed", "--stage", "collect")
-		require.NotZero(t, out.Code)
-		require.Contains(t, fmt.Sprint(out, w.rejects()), cause)
-	}
+	w.offer(fitting + product("ABYSS", nested(500_000)))
+	w.runCapped(3, "--stage", "collect")
+	require.Contains(t, fmt.Sprint(w.rejects()), "deeper than 32 levels")
+	w.offer(fitting + product("ENDLESS", text(5<<20)))
+	require.Contains(t, w.runCapped(1, "--stage", "collect").Error, "no record ends within 4 MB")
+	w.answer(func(out http.ResponseWriter, _ *http.Request) {
+		for err := error(nil); err == nil; {
+			_, err = io.WriteString(out, fitting)
+		}
+	})
+	require.Contains(t, w.runCapped(1, "--stage", "collect").Error, "over 6 MB")
 	require.Equal(t, before, w.writes())
 }
 
 func TestWrongSecretsFailAtOnceAndAreShownNowhere(t *testing.T) {
 	const planted = "planted-Secret-71"
-	w := withoutWorker(t, linked, "token_secret: local-token-secret", "token_secret: "+planted,
+	w := withoutWorker(t, `[{name: hats, link: link, format: csv, numbers: "1234.56"},
+        {name: mugs, prefix: "s3://${BUCKET}/mugs", contents: parts, format: csv, numbers: "1234.56"}]`,
+		"token_secret: local-token-secret", "token_secret: "+planted,
 		`client_id: local-client, certificate_id: local-certificate,`,
 		"auth: tba, consumer_key: local-consumer, token: local-token, consumer_secret: "+planted+", token_secret: "+planted+",")
 	w.Env["LINK"] = strings.Replace(w.Env["FEED_URL"], "://", "://vendor:"+planted+"@", 1) + "/" + planted + "?key=" + planted
 	w.Env["FEED_TOKEN"] = planted
-	worker := w.Worker()
-	result, check := w.run(1), w.Command("check")
+	w.Env["AWS_SECRET_ACCESS_KEY"] = planted
+	w.Worker()
+	result := w.run(1)
 	require.Equal(t, job.Failed, result.Status)
 	for _, cause := range []string{"the link answered 4", "NetSuite answered 401", "the feed API answered 401", "401; check the connection's credentials"} {
 		require.Contains(t, result.Error, cause)
 	}
-	seen := fmt.Sprint(result, check, w.Command("plan", "feed"), worker.Log(), w.server.Log(), w.HistoryText(result.WorkflowID))
-	for _, table := range w.Rows(`SELECT tablename FROM pg_tables WHERE schemaname = 'millrace'`) {
-		seen += fmt.Sprint(w.Rows("SELECT t::text FROM millrace." + table + " t"))
+	for _, command := range [][]string{{"check"}, {"plan", "feed"}, {"verify", "feed"}, {"status"}} {
+		w.Command(command...)
 	}
-	for _, secret := range []string{planted, rig.FeedToken, "PRIVATE KEY"} {
-		require.NotContains(t, seen, secret)
-	}
+	w.RequireNoLeak(planted, rig.FeedToken, "PRIVATE KEY")
 }

@@ -48,7 +48,7 @@ func TestOneShopSKUBelongsToOneVendor(t *testing.T) {
 	w := newWorld(t, `[{name: hats, link: link, format: csv, numbers: "1,234.56"},
         {name: caps, prefix: "s3://${BUCKET}/caps", contents: complete, format: jsonl, numbers: "1234.56"}]`,
 		"    universal:\n", "    universal:\n      publish: manufacturer != 'Hidden'\n")
-	w.upload("caps/1.jsonl", `{"sku": "hat-1", "name": "Rival", "price": 3}`+"\n"+`{"sku": "CAP", "name": "Cap", "price": 4, "brand": "Hidden"}`)
+	w.PutObject("caps/1.jsonl", `{"sku": "hat-1", "name": "Rival", "price": 3}`+"\n"+`{"sku": "CAP", "name": "Cap", "price": 4, "brand": "Hidden"}`)
 	w.run(3)
 	require.Contains(t, w.rejects()["caps/hat-1"], `universal|sku|the shop SKU "hat-1" belongs to a product of vendor hats`)
 	require.Equal(t, []string{"HAT 3/½.|7", "HAT-1|10", "HAT-2|1200.5"}, w.shop("price"))
@@ -126,22 +126,22 @@ func TestVanishedProductsAreDisabledUnlessTheFeedSeemsCutOff(t *testing.T) {
 func TestFilesOfChangesAndPartsOfACatalogue(t *testing.T) {
 	w := newWorld(t, `[{name: hats, prefix: "s3://${BUCKET}/hats", contents: changes, files: "*.csv", format: csv, encoding: windows-1252, numbers: "1.234,56"},
         {name: mugs, prefix: "s3://${BUCKET}/mugs", contents: parts, format: csv, numbers: "1234.56"}]`)
-	w.upload("hats/1.csv", "Preisliste\r\n\r\nSKU;Name;Price;Brand\r\nA;M\xfctze;1.200,50;Acme\r\nB;Hut;2;\r\n")
-	w.upload("hats/2.csv", "sku;price\nA;7,50\n")
-	w.upload("hats/notes.txt", "not a feed")
-	w.upload("mugs/a.csv", numbered(2))
-	w.upload("mugs/b.csv", "sku,name,price\nM,Mug,3\n")
+	w.PutObject("hats/1.csv", "Preisliste\r\n\r\nSKU;Name;Price;Brand\r\nA;M\xfctze;1.200,50;Acme\r\nB;Hut;2;\r\n")
+	w.PutObject("hats/2.csv", "sku;price\nA;7,50\n")
+	w.PutObject("hats/notes.txt", "not a feed")
+	w.PutObject("mugs/a.csv", numbered(2))
+	w.PutObject("mugs/b.csv", "sku,name,price\nM,Mug,3\n")
 	w.run(0)
 	require.Equal(t, []string{"A|Mütze|7.5|Acme", "B|Hut|2|NULL", "M|Mug|3|NULL", "P0|Product|12.55|NULL", "P1|Product|12.55|NULL"}, w.shop("name", "price", "brand"))
 	require.Equal(t, job.NothingToDo, w.run(0).Status)
 
-	w.upload("hats/3.csv", "sku;price\nB;\"9")
-	w.upload("hats/4.csv", "sku;price\nB;10\n")
-	require.NoError(t, w.S3().Delete(t.Context(), w.Folder().Join("mugs/b.csv")))
+	w.PutObject("hats/3.csv", "sku;price\nB;\"9")
+	w.PutObject("hats/4.csv", "sku;price\nB;10\n")
+	w.remove("mugs/b.csv")
 	require.Contains(t, w.run(1).Error, "3.csv: line 2: a quote is never closed")
 	require.Subset(t, w.shop("price", "status"), []string{"B|2|1", "M|3|2"}, "one vendor's bad file holds up no other")
 
-	require.NoError(t, w.S3().Delete(t.Context(), w.Folder().Join("hats/3.csv")))
+	w.remove("hats/3.csv")
 	w.Result(0, "retry", "feed")
 	require.Contains(t, w.shop("price"), "B|10")
 }
@@ -155,7 +155,7 @@ func TestFilesOfChangesThatArriveTogetherCountInTheirOrder(t *testing.T) {
 		strings.Repeat("too large\n", 1<<17),
 		"sku,price\nA,4\n",
 	} {
-		w.upload(fmt.Sprintf("hats/%d.csv", i), file)
+		w.PutObject(fmt.Sprintf("hats/%d.csv", i), file)
 	}
 	require.Contains(t, w.run(1).Error, "3.csv: the file is over 1 MB")
 	require.Equal(t, []string{"A|Hat|3|Acme", "B|Cap|1|NULL", "C|Toque|3|NULL"}, w.shop("name", "price", "brand"))

@@ -55,7 +55,7 @@ func TestTheFeedAPI(t *testing.T) {
 	require.Equal(t, []string{"HAT-2", "HAT-1"}, skus)
 	require.False(t, page.More)
 
-	skus, _ = w.changes("from=" + between)
+	skus, _ = w.changes("limit=500&from=" + between)
 	require.Equal(t, []string{"HAT-1"}, skus)
 	skus, _ = w.changes("from=2020-01-01T00:00:00Z&to=" + between)
 	require.Len(t, skus, 3)

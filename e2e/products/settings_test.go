@@ -26,13 +26,16 @@ func TestTheStarterIsValidAndMistakesAreNamed(t *testing.T) {
 		}
 		return err
 	}
-	require.NoError(t, resolve("", ""))
+	require.NoError(t, resolve("name: bags", "name: "+strings.Repeat("b", 24)))
 	for _, c := range [][3]string{
 		{`numbers: "1,234.56"`, "", "vendor hats: numbers:"},
 		{"contents: complete", "", "vendor bags: contents: say whether"},
 		{"link: hats-link", "link: https://example.com/?token=1", "put the URL there"},
 		{"name: bags", "name: hats", `two are named "hats"`},
 		{"name: bags", "name: Bags_2", "lower-case"},
+		{"name: bags", `name: "a';\\"`, "lower-case"},
+		{"name: bags", "name: " + strings.Repeat("b", 25), "1 to 24"},
+		{"    collect:\n", "    collect:\n      table: \"a';b\"\n", "use 3 to 240"},
 		{"encoding: utf-8", "encoding: klingon", "encoding:"},
 		{"format: csv", "format: xlsx", "format:"},
 		{"sku: {source: vendorname, required: true}", "", "at least one for sku"},

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-etl/millrace/dev/rig"
@@ -29,7 +31,8 @@ const linked = `[{name: hats, link: link, format: csv, numbers: "1,234.56"}]`
 // world is a project with a vendor's web server, a worker and the feed API.
 type world struct {
 	*rig.ProductFeed
-	worker, server *rig.Process
+	worker *rig.Process
+	s3     *s3.Client
 
 	mu     sync.Mutex
 	vendor http.HandlerFunc
@@ -55,9 +58,9 @@ func withoutWorker(t *testing.T, vendors string, edits ...string) *world {
 	t.Cleanup(web.Close)
 	w.Env["LINK"] = web.URL + "/feed?key=link-secret"
 	w.offer(hats)
-	w.Bucket()
+	w.s3 = w.Bucket()
 	w.Configure(vendors, edits...)
-	w.server = w.Serve()
+	w.Serve()
 	return w
 }
 
@@ -72,14 +75,25 @@ func (w *world) offer(content string) {
 	w.answer(func(out http.ResponseWriter, _ *http.Request) { _, _ = out.Write([]byte(content)) })
 }
 
-func (w *world) upload(key, content string) {
+func (w *world) remove(key string) {
 	w.T.Helper()
-	require.NoError(w.T, w.S3().Put(w.T.Context(), w.Folder().Join(key), []byte(content)))
+	_, err := w.s3.DeleteObject(w.T.Context(), &s3.DeleteObjectInput{Bucket: &w.Name, Key: &key})
+	require.NoError(w.T, err)
 }
 
 func (w *world) run(code int, flags ...string) job.Result {
 	w.T.Helper()
 	return w.Result(code, append([]string{"run", "feed"}, flags...)...)
+}
+
+// runCapped runs with a worker of its own, which must keep within generous caps.
+func (w *world) runCapped(code int, flags ...string) (result job.Result) {
+	w.T.Helper()
+	out := w.JSON(&result, code, append([]string{"run", "feed", "--worker"}, flags...)...)
+	w.T.Logf("%s, %.0f MB", out.Took, out.PeakMB)
+	require.Less(w.T, out.PeakMB, 400.0)
+	require.Less(w.T, out.Took, 10*time.Minute)
+	return result
 }
 
 // shop returns the SKU and some fields of each product.

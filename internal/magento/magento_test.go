@@ -9,17 +9,18 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	standin "github.com/millrace-etl/millrace/dev/magento"
+	fake "github.com/millrace-etl/millrace/dev/magento"
 	"github.com/millrace-etl/millrace/dev/rig"
+	"github.com/millrace-etl/millrace/dev/standin"
 	"github.com/millrace-etl/millrace/internal/fault"
 	"github.com/millrace-etl/millrace/internal/magento"
 	"github.com/millrace-etl/millrace/internal/rest"
 	"github.com/millrace-etl/millrace/internal/rules"
 )
 
-func local(t *testing.T) (*standin.Server, magento.Connection) {
+func local(t *testing.T) (*fake.Server, magento.Connection) {
 	t.Helper()
-	server := standin.Start(t, rig.New(t).Env["DB_URL"])
+	server := standin.Start(t, fake.Open, rig.New(t).Env["DB_URL"])
 	return server, magento.Connection{URL: server.URL, Limits: rest.DefaultLimits, OAuth1: rest.OAuth1{
 		ConsumerKey: "local-consumer", ConsumerSecret: "local-consumer-secret", Token: "local-token", TokenSecret: "local-token-secret",
 	}}

@@ -11,19 +11,20 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	standin "github.com/millrace-etl/millrace/dev/netsuite"
+	fake "github.com/millrace-etl/millrace/dev/netsuite"
 	"github.com/millrace-etl/millrace/dev/rig"
+	"github.com/millrace-etl/millrace/dev/standin"
 	"github.com/millrace-etl/millrace/internal/fault"
 	"github.com/millrace-etl/millrace/internal/netsuite"
 	"github.com/millrace-etl/millrace/internal/rest"
 	"github.com/millrace-etl/millrace/internal/rules"
 )
 
-func local(t *testing.T) (*standin.Server, netsuite.Connection) {
+func local(t *testing.T) (*fake.Server, netsuite.Connection) {
 	t.Helper()
-	server := standin.Start(t, rig.New(t).Env["DB_URL"])
+	server := standin.Start(t, fake.Open, rig.New(t).Env["DB_URL"])
 	return server, netsuite.Connection{
-		Account: "123456-sb1", URL: server.URL, ClientID: standin.ClientID, CertificateID: standin.CertificateID, PrivateKey: standin.PrivateKey(),
+		Account: "123456-sb1", URL: server.URL, ClientID: fake.ClientID, CertificateID: fake.CertificateID, PrivateKey: fake.PrivateKey(),
 		OAuth1: rest.OAuth1{ConsumerKey: "local-consumer", ConsumerSecret: "local-consumer-secret", Token: "local-token", TokenSecret: "local-token-secret"},
 		Limits: rest.DefaultLimits,
 	}
