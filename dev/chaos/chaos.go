@@ -32,7 +32,7 @@ type Subject struct {
 	Kind  string
 	Input func() job.Input
 	// Through lists the variables whose servers are reached through a proxy,
-	// besides Temporal and the state.
+	// besides Temporal and the state. The last is the target.
 	Through []string
 	// Change alters the source, before each fault.
 	Change func(*rand.Rand)
@@ -47,7 +47,16 @@ type Subject struct {
 const checkEvery = 10
 
 // Quick strikes once with each fault that leaves the stack's servers alone.
-func Quick(s Subject) { newStorm(s).rage(quickDeck()) }
+// MILLRACE_CRASH_FAULTS gives another number, and MILLRACE_CRASH_ONLY names the one fault to use.
+func Quick(s Subject) {
+	deck := quickDeck()
+	if only := os.Getenv("MILLRACE_CRASH_ONLY"); only != "" {
+		deck = slices.DeleteFunc(deck, func(f fault) bool { return f.name != only })
+		require.NotEmpty(s.T, deck, "no fault is named %s", only)
+	}
+	n := number("MILLRACE_CRASH_FAULTS", len(deck))
+	newStorm(s).rage(slices.Repeat(deck, n)[:n])
+}
 
 // Full strikes a number of times, or MILLRACE_CRASH_FAULTS. It also restarts
 // servers, so only other crash tests may run beside it.
@@ -64,6 +73,13 @@ type storm struct {
 	Subject
 	random  *rand.Rand
 	proxies []*Proxy
+	// temporal is one of the proxies, and target lies in another.
+	temporal *Proxy
+	target   *tripwire
+	// requests is how many the target got from the last run that was counted.
+	requests int64
+	// unchecked counts the faults since the last check.
+	unchecked int
 	// workers holds all that were started; the last one is at work.
 	workers []*rig.Process
 	frozen  *rig.Process
@@ -78,6 +94,7 @@ func newStorm(subject Subject) *storm {
 	for _, variable := range append([]string{"TEMPORAL_ADDRESS", "DB_URL"}, s.Through...) {
 		s.proxies = append(s.proxies, Interpose(s.Project, variable))
 	}
+	s.temporal, s.target = s.proxies[0], s.proxies[len(s.proxies)-1].wire()
 	return s
 }
 
@@ -86,16 +103,20 @@ func (s *storm) rage(deck []fault) {
 	s.hire()
 	struck := map[string]int{}
 	for i, f := range deck {
-		s.undisturbed(func() { s.Change(s.random) })
-		s.awaitSteps(1 + s.random.IntN(8))
-		time.Sleep(time.Duration(s.random.IntN(40)) * time.Millisecond)
+		if !f.ownRuns {
+			s.undisturbed(func() { s.Change(s.random) })
+			s.awaitSteps(1 + s.random.IntN(8))
+			time.Sleep(time.Duration(s.random.IntN(40)) * time.Millisecond)
+		}
+		s.unchecked++
 		f.strike(s)
 		struck[f.name]++
 		if s.Probe != nil {
 			s.undisturbed(s.Probe)
 		}
-		if (i+1)%checkEvery == 0 || i == len(deck)-1 {
-			s.settle()
+		if s.unchecked == checkEvery || s.unchecked > 0 && i == len(deck)-1 {
+			s.drain()
+			s.checkAfter(s.start())
 		}
 	}
 	s.undisturbed(func() {
@@ -111,10 +132,11 @@ func (s *storm) hire() { s.undisturbed(func() { s.workers = append(s.workers, s.
 
 func (s *storm) worker() *rig.Process { return s.workers[len(s.workers)-1] }
 
+func (s *storm) stepsDone() int { return strings.Count(s.worker().Log(), `"step done"`) }
+
 // awaitSteps keeps a run going until the worker has finished some more steps.
 func (s *storm) awaitSteps(n int) {
-	done := func() int { return strings.Count(s.worker().Log(), `"step done"`) }
-	goal := done() + n
+	goal := s.stepsDone() + n
 	s.Await("the pipeline to move on", func() bool {
 		if s.frozen != nil && time.Now().After(s.thawAt) {
 			s.thaw()
@@ -123,7 +145,7 @@ func (s *storm) awaitSteps(n int) {
 			s.start()
 			return false
 		}
-		return done() >= goal
+		return s.stepsDone() >= goal
 	})
 }
 
@@ -147,16 +169,20 @@ func (s *storm) start() (run starter.Execution) {
 	return run
 }
 
-// settle lets all runs end, has one more succeed, and checks the target.
-func (s *storm) settle() {
+// drain lets all runs end.
+func (s *storm) drain() {
 	s.thaw()
 	s.Await("the runs to end", s.idle)
-	var result job.Result
-	for range 4 { // a neighbour may restart a server under it
-		if result = s.Follow(s.start()); result.Status.Succeeded() {
-			break
-		}
+}
+
+// checkAfter checks the target once a run has succeeded, or one in its stead: a
+// neighbour may restart a server under it.
+func (s *storm) checkAfter(run starter.Execution) {
+	result := s.Follow(run)
+	for again := 0; again < 3 && !result.Status.Succeeded(); again++ {
+		result = s.Follow(s.start())
 	}
 	require.True(s.T, result.Status.Succeeded(), "a run without faults ended as %s: %s", result.Status, result.Error)
 	s.undisturbed(s.Check)
+	s.unchecked = 0
 }

@@ -15,25 +15,30 @@ import (
 type fault struct {
 	name   string
 	strike func(*storm)
+	// ownRuns is set if the fault starts the runs that it strikes.
+	ownRuns bool
 }
 
 var (
-	kill      = fault{"kill", (*storm).kill}
-	freeze    = fault{"freeze", (*storm).freeze}
-	cut       = fault{"cut", func(s *storm) { s.swallow("upstream") }}
-	lostReply = fault{"lost-reply", func(s *storm) { s.swallow("downstream") }}
-	reset     = fault{"reset", (*storm).reset}
+	kill      = fault{name: "kill", strike: (*storm).kill}
+	freeze    = fault{name: "freeze", strike: (*storm).freeze}
+	cut       = fault{name: "cut", strike: func(s *storm) { s.swallow("upstream") }}
+	lostReply = fault{name: "lost-reply", strike: func(s *storm) { s.swallow("downstream") }}
+	reset     = fault{name: "reset", strike: (*storm).reset}
+	overtake  = fault{name: "overtake", strike: (*storm).overtake, ownRuns: true}
 	// The run may have ended a moment ago, so these two may miss.
-	cancel    = fault{"cancel", func(s *storm) { _ = s.Temporal().CancelWorkflow(s.T.Context(), s.open[0], "") }}
-	terminate = fault{"terminate", func(s *storm) { _ = s.Temporal().TerminateWorkflow(s.T.Context(), s.open[0], "", "crash suite") }}
+	cancel    = fault{name: "cancel", strike: func(s *storm) { _ = s.Temporal().CancelWorkflow(s.T.Context(), s.open[0], "") }}
+	terminate = fault{name: "terminate", strike: func(s *storm) { _ = s.Temporal().TerminateWorkflow(s.T.Context(), s.open[0], "", "crash suite") }}
 )
 
-func quickDeck() []fault { return []fault{kill, freeze, cut, lostReply, reset, cancel, terminate} }
+func quickDeck() []fault {
+	return []fault{kill, freeze, cut, lostReply, reset, cancel, terminate, overtake}
+}
 
 func fullDeck(n int) []fault {
 	var deck []fault
 	for _, server := range slices.Repeat([]string{"temporal", "postgres", "mongo"}, (n+99)/100) {
-		deck = append(deck, fault{"restart-" + server, func(s *storm) { s.restart(server) }})
+		deck = append(deck, fault{name: "restart-" + server, strike: func(s *storm) { s.restart(server) }})
 	}
 	for len(deck) < n {
 		deck = append(deck, append(quickDeck(), kill, lostReply, reset)...)

@@ -38,18 +38,22 @@ func Interpose(p *rig.Project, variable string) *Proxy {
 	return &Proxy{p, proxy}
 }
 
-func (p *Proxy) add(toxic, stream, attribute string, d time.Duration) {
+func (p *Proxy) add(toxic, stream, attribute string, d time.Duration) (remove func()) {
 	_, err := p.proxy.Toxics.AddToxicJson(strings.NewReader(
 		fmt.Sprintf(`{"name": %q, "type": %[1]q, "stream": %q, "attributes": {%q: %d}}`, toxic, stream, attribute, d.Milliseconds())))
 	require.NoError(p.project.T, err)
+	return func() { require.NoError(p.project.T, p.proxy.Toxics.RemoveToxic(context.Background(), toxic)) }
 }
 
 // Delay holds each reply back.
-func (p *Proxy) Delay(d time.Duration) { p.add("latency", "downstream", "latency", d) }
+func (p *Proxy) Delay(d time.Duration) { p.delay("downstream", d) }
+
+func (p *Proxy) delay(stream string, d time.Duration) (end func()) {
+	return p.add("latency", stream, "latency", d)
+}
 
 // swallow drops what goes one way for a while, then cuts every connection.
 func (p *Proxy) swallow(stream string, d time.Duration) {
-	p.add("timeout", stream, "timeout", 0)
+	defer p.add("timeout", stream, "timeout", 0)()
 	time.Sleep(d)
-	require.NoError(p.project.T, p.proxy.Toxics.RemoveToxic(context.Background(), "timeout"))
 }

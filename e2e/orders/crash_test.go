@@ -23,18 +23,20 @@ func underFire(f *feed) chaos.Subject {
 		Check:   func() { f.expect(orders...) },
 	}
 	subject.Change = func(r *rand.Rand) {
-		for range 4 { // new orders, which commit up to three seconds late
-			orders = append(orders, sample.NewOrder(len(orders), ago(time.Duration(1+r.IntN(3000))*time.Millisecond)))
-			f.save(orders[len(orders)-1])
-		}
-		for range 3 { // other items and payments, at the same time if the overlap still holds that
-			old := &orders[len(orders)-1-r.IntN(30)]
+		// Other items and payments, at the same time if the overlap still holds that.
+		// Only the order of the runs tells such versions apart.
+		for _, back := range []int{0, r.IntN(30), r.IntN(30)} {
+			old := &orders[len(orders)-1-back]
 			next := sample.NewOrder(r.IntN(1e6), old.UpdatedTime)
-			if next.OrderID = old.OrderID; time.Since(old.UpdatedTime) > 4*time.Second {
+			if next.OrderID = old.OrderID; time.Since(old.UpdatedTime) > 6*time.Second {
 				next.UpdatedTime = ago(time.Millisecond)
 			}
 			*old = next
 			f.save(next)
+		}
+		for _, late := range []int{r.IntN(3000), r.IntN(3000), r.IntN(3000), 0} { // new orders, which commit late
+			orders = append(orders, sample.NewOrder(len(orders), ago(time.Duration(1+late)*time.Millisecond)))
+			f.save(orders[len(orders)-1])
 		}
 	}
 	if f.target == toLake {
