@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -67,7 +68,8 @@ func (t *transcript) String() string {
 type Output struct {
 	Stdout, Stderr string
 	Code           int
-	Took           time.Duration
+	// CPU is the time in user and system mode together.
+	Took, CPU time.Duration
 	// PeakMB is the most memory that the process held, on Linux.
 	PeakMB float64
 }
@@ -77,6 +79,12 @@ func (p *Project) Start(args ...string) *Process {
 	p.T.Helper()
 	path, err := binary()
 	require.NoError(p.T, err)
+	return p.StartProgram(path, args...)
+}
+
+// StartProgram is Start for another program.
+func (p *Project) StartProgram(path string, args ...string) *Process {
+	p.T.Helper()
 	proc := &Process{project: p, cmd: exec.CommandContext(p.T.Context(), path, args...), began: time.Now(), done: make(chan struct{})}
 	proc.cmd.Dir, proc.cmd.Env, proc.cmd.Stdout, proc.cmd.Stderr = p.Dir, os.Environ(), &proc.stdout, &proc.stderr
 	for name, value := range p.Env {
@@ -94,7 +102,7 @@ func (p *Project) Start(args ...string) *Process {
 	p.T.Cleanup(func() {
 		if <-proc.done; p.T.Failed() && proc.Log() != "" {
 			log := proc.Log()
-			p.T.Logf("millrace %s:\n%s", strings.Join(args, " "), log[max(0, len(log)-3000):])
+			p.T.Logf("%s %s:\n%s", filepath.Base(path), strings.Join(args, " "), log[max(0, len(log)-3000):])
 		}
 	})
 	return proc
@@ -121,7 +129,8 @@ func (proc *Process) watchMemory(ended <-chan struct{}) {
 // Wait waits for the command's end.
 func (proc *Process) Wait() Output {
 	<-proc.done
-	return Output{proc.stdout.String(), proc.Log(), proc.cmd.ProcessState.ExitCode(), proc.took, float64(proc.peak) / 1024}
+	state := proc.cmd.ProcessState
+	return Output{proc.stdout.String(), proc.Log(), state.ExitCode(), proc.took, state.UserTime() + state.SystemTime(), float64(proc.peak) / 1024}
 }
 
 // Log returns the standard error so far.
