@@ -63,6 +63,7 @@ type File struct {
 	types       Types
 	connections []entry
 	pipelines   []entry
+	secrets     []string
 }
 
 // Error is a fault in the configuration.
@@ -92,33 +93,24 @@ func Load(path string, types Types) (*File, error) {
 			Drain:       time.Minute,
 		},
 	}}
-	text, err := os.ReadFile(path)
-	if errors.Is(err, os.ErrNotExist) {
-		err = errors.New("no such file; name one with --config, or write one with `millrace init KIND`")
-	}
+	root, err := read(path)
 	if err == nil {
-		err = f.parse(text)
+		err = f.parse(root)
 	}
 	if err != nil {
 		return nil, f.locate(0, err)
 	}
+	f.secrets = f.findSecrets()
 	return f, nil
 }
 
-func (f *File) parse(text []byte) error {
-	var root yaml.Node
-	if err := yaml.Unmarshal(text, &root); err != nil {
-		return err
-	}
-	if len(root.Content) == 0 {
-		return errors.New("the file is empty")
-	}
+func (f *File) parse(root *yaml.Node) error {
 	var sections struct {
 		Connections yaml.Node `yaml:"connections"`
 		Pipelines   yaml.Node `yaml:"pipelines"`
 	}
 	// A plain decoding refuses repeated keys, and aliases that loop or explode.
-	if err := decode(&root, new(any)); err != nil {
+	if err := decode(root, new(any)); err != nil {
 		return err
 	}
 	top := root.Content[0]
@@ -144,17 +136,17 @@ var names = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
 
 func checkName(name string) error {
 	if !names.MatchString(name) {
-		return fmt.Errorf("name %q: use 1 to 63 letters, digits, hyphens and underscores", name)
+		return fmt.Errorf("name %s: use 1 to 63 letters, digits, hyphens and underscores", quote(name))
 	}
 	return nil
 }
 
 func (f *File) validate() error {
-	if f.HistoryDays < 1 {
-		return errors.New("history_days: must be at least 1")
+	if f.HistoryDays < 1 || f.HistoryDays > 36_500 {
+		return errors.New("history_days: must be 1 to 36500")
 	}
-	if slices.ContainsFunc(job.Queues, func(q job.Queue) bool { return f.Workers.Concurrency.Of(q) < 1 }) {
-		return errors.New("workers.concurrency: each must be at least 1")
+	if slices.ContainsFunc(job.Queues, func(q job.Queue) bool { return f.Workers.Concurrency.Of(q) < 1 || f.Workers.Concurrency.Of(q) > 1000 }) {
+		return errors.New("workers.concurrency: each must be 1 to 1000")
 	}
 	return cmp.Or(checkName(f.Name), f.Need("state", f.State, "postgres"))
 }

@@ -53,13 +53,25 @@ func TestAFaultInTheFileNamesItsPlace(t *testing.T) {
 		head + "pipelines:\n  a:\n    kind: copy\n    parts:\n      - nam: x": `line 9: unknown key "nam"; the keys here are name`,
 		head + "pipelines:\n  a.b: {kind: copy}":                              `line 6: name "a.b"`,
 		head + "pipelines: [a]":                                               "line 5: expected names",
-		head + "workers: {concurrency: {load: 0}}":                            "at least 1",
+		head + "---\npipelines: {}":                                           "line 5: a second document begins",
 		"name: acme\nstate: nowhere":                                          `state: no connection is named "nowhere"`,
 		"name: ${MILLRACE_TEST_UNSET}":                                        "line 1: the environment variable MILLRACE_TEST_UNSET is not set",
 	} {
 		_, err := load(t, text)
 		require.ErrorContains(t, err, want)
 		require.ErrorAs(t, err, new(*Error))
+	}
+}
+
+func TestAPasswordInThePlaceOfANameIsNotQuoted(t *testing.T) {
+	for _, text := range []string{
+		"name: acme\nstate: postgres://u:hunter2@h/db",
+		"name: acme\nstate: host=h password=hunter2",
+		head + "  b: {type: postgres, url: postgres://u:a,hunter2@h/db}",
+	} {
+		_, err := load(t, text)
+		require.ErrorContains(t, err, "looks like an address")
+		require.NotContains(t, err.Error(), "hunter2")
 	}
 }
 

@@ -69,7 +69,9 @@ func (f *File) Need(key, name string, types ...string) error {
 }
 
 // Secrets lists the secrets of every connection, valid or not.
-func (f *File) Secrets() []string {
+func (f *File) Secrets() []string { return slices.Clone(f.secrets) }
+
+func (f *File) findSecrets() []string {
 	var secrets []string
 	for _, e := range f.connections {
 		c := f.types.Connections[e.sort]()

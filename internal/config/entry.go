@@ -59,7 +59,15 @@ func namesOf(list []entry) []string {
 func find(list []entry, what, name string) (entry, error) {
 	i := slices.IndexFunc(list, func(e entry) bool { return e.name == name })
 	if i < 0 {
-		return entry{}, fmt.Errorf("no %s is named %q; the file has: %s", what, name, strings.Join(namesOf(list), ", "))
+		return entry{}, fmt.Errorf("no %s is named %s; the file has: %s", what, quote(name), strings.Join(namesOf(list), ", "))
 	}
 	return list[i], nil
+}
+
+// quote hides what may be a URL, or a piece of one, in the place of a name.
+func quote(name string) string {
+	if strings.ContainsAny(name, "@=") || strings.Contains(name, "://") {
+		return "[what looks like an address]"
+	}
+	return fmt.Sprintf("%.80q", name)
 }

@@ -81,7 +81,7 @@ func checkFields(node *yaml.Node, known map[string]reflect.Type) error {
 	for key, value := range pairs(node) {
 		t, ok := known[key.Value]
 		if !ok {
-			return atLine(key, "unknown key %q; the keys here are %s", key.Value, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+			return atLine(key, "unknown key %s; the keys here are %s", quote(key.Value), strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 		}
 		if err := checkValue(value, t); err != nil {
 			return err

@@ -39,6 +39,15 @@ type Pipeline struct {
 // PipelineNames lists the pipelines in the order of the file.
 func (f *File) PipelineNames() []string { return namesOf(f.pipelines) }
 
+// KindOf returns the kind of a pipeline, whatever its other keys hold.
+func (f *File) KindOf(name string) (string, error) {
+	e, err := find(f.pipelines, "pipeline", name)
+	if err != nil {
+		return "", f.locate(0, err)
+	}
+	return e.sort, nil
+}
+
 // Pipeline resolves the pipeline that a run with this input would use.
 func (f *File) Pipeline(in job.Input) (Pipeline, error) {
 	e, err := find(f.pipelines, "pipeline", in.Pipeline)
