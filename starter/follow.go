@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sethvargo/go-retry"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/taskqueue/v1"
@@ -35,18 +36,16 @@ func (c *Client) Follow(ctx context.Context, run Execution, show func(Update)) (
 	defer watcher.Wait()
 	defer stop()
 
-	var result job.Result
-	for {
-		err := c.GetWorkflow(ctx, run.WorkflowID, run.RunID).Get(ctx, &result)
-		ended, ok := errors.AsType[*temporal.WorkflowExecutionError](err)
-		switch {
-		case ok:
+	return retry.DoValue(ctx, retry.NewConstant(time.Second), func(ctx context.Context) (result job.Result, err error) {
+		err = c.GetWorkflow(ctx, run.WorkflowID, run.RunID).Get(ctx, &result)
+		if ended, ok := errors.AsType[*temporal.WorkflowExecutionError](err); ok {
 			return job.Result{Status: job.Failed, WorkflowID: run.WorkflowID, Tables: map[string]int64{}, Error: workflows.Cause(ended.Unwrap())}, nil
-		case err == nil, ctx.Err() != nil, errors.As(err, new(*serviceerror.NotFound)):
+		}
+		if errors.As(err, new(*serviceerror.NotFound)) {
 			return result, err
 		}
-		time.Sleep(time.Second) // Temporal is away, and the run will outlast that
-	}
+		return result, retry.RetryableError(err) // Temporal is away, and the run will outlast that
+	})
 }
 
 func (c *Client) watch(ctx context.Context, workflowID string, show func(Update)) {
@@ -95,7 +94,7 @@ func (c *Client) look(ctx context.Context, workflowID string, last job.Progress)
 		}
 	}
 	for _, queue := range job.Queues {
-		if name := queue.In(c.project.Name); waiting[name] && !working[name] && !c.Polled(ctx, queue) {
+		if name := queue.In(c.project.Name); waiting[name] && !working[name] && !c.polled(ctx, queue) {
 			update.Notices = append(update.Notices, fmt.Sprintf("waiting: no worker polls %s; start one with `millrace worker --queues %s`", name, queue))
 		}
 	}
@@ -107,9 +106,9 @@ func (c *Client) look(ctx context.Context, workflowID string, last job.Progress)
 	return update
 }
 
-// Polled reports whether a worker has asked a queue for work lately, or if
+// polled reports whether a worker has asked a queue for work lately, or if
 // that cannot be told. An idle worker asks once a minute.
-func (c *Client) Polled(ctx context.Context, queue job.Queue) bool {
+func (c *Client) polled(ctx context.Context, queue job.Queue) bool {
 	reply, err := c.DescribeTaskQueue(ctx, queue.In(c.project.Name), enums.TASK_QUEUE_TYPE_ACTIVITY)
 	return err != nil || slices.ContainsFunc(reply.GetPollers(), func(p *taskqueue.PollerInfo) bool {
 		return time.Since(p.GetLastAccessTime().AsTime()) < 75*time.Second

@@ -53,11 +53,11 @@ func (a *app) onPipeline(cmd *cobra.Command, in *job.Input, do func(ctx context.
 	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), a.completePipeline
 	return a.report(cmd, func(ctx context.Context, args []string) error {
 		in.Pipeline = args[0]
-		p, err := a.file.Pipeline(*in)
-		if err != nil {
+		if err := a.checkParameters(cmd, *in); err != nil {
 			return err
 		}
-		if err := checkParameters(cmd, p, *in); err != nil {
+		p, err := a.file.Pipeline(*in)
+		if err != nil {
 			return err
 		}
 		return do(ctx, p)

@@ -37,6 +37,11 @@ func checkCommand(a *app) *cobra.Command {
 		Args: cobra.ArbitraryArgs, ValidArgsFunction: a.completePipeline,
 	}
 	return a.report(cmd, func(ctx context.Context, pipelines []string) error {
+		for _, name := range pipelines { // an unknown name is wrong usage, and no finding
+			if _, err := a.file.KindOf(name); err != nil {
+				return err
+			}
+		}
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
 		findings := a.checks(pipelines)

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"maps"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/millrace-etl/millrace/internal/config"
 	"github.com/millrace-etl/millrace/internal/job"
 	"github.com/millrace-etl/millrace/workers"
 )
@@ -36,15 +39,30 @@ var runParameters = []string{"from", "to", "output", "target", "force", "allow-d
 func addParameters(cmd *cobra.Command, in *job.Input, names ...string) {
 	all := parameters(in)
 	for _, name := range names {
-		cmd.Flags().AddFlag(all.Lookup(name))
+		flag := all.Lookup(name)
+		kinds := slices.DeleteFunc(slices.Sorted(maps.Keys(workers.Kinds)), func(kind string) bool { return !takes(kind, name) })
+		flag.Usage += " [" + strings.Join(kinds, ", ") + "]"
+		cmd.Flags().AddFlag(flag)
 	}
 }
 
-func checkParameters(cmd *cobra.Command, p config.Pipeline, in job.Input) (err error) {
+func takes(kind, flag string) bool { return slices.Contains(workers.Kinds[kind].Flags, flag) }
+
+// addLimit gives a command that lists things --limit, and returns its reader.
+func addLimit(cmd *cobra.Command, standard uint32, things string) func() int {
+	limit := cmd.Flags().Uint32("limit", standard, "list at most this many "+things+"; 0 lists all")
+	return func() int { return int(min(cmp.Or(*limit, math.MaxInt32), math.MaxInt32)) }
+}
+
+func (a *app) checkParameters(cmd *cobra.Command, in job.Input) error {
+	kind, err := a.file.KindOf(in.Pipeline)
+	if err != nil {
+		return err
+	}
 	all := parameters(new(job.Input))
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if all.Lookup(flag.Name) != nil && !slices.Contains(workers.Kinds[p.Kind].Flags, flag.Name) {
-			err = usagef("--%s does not apply to %s, a pipeline of kind %s", flag.Name, p.Name, p.Kind)
+		if all.Lookup(flag.Name) != nil && !takes(kind, flag.Name) {
+			err = usagef("--%s does not apply to %s, a pipeline of kind %s", flag.Name, in.Pipeline, kind)
 		}
 	})
 	if !in.To.IsZero() && !in.From.Before(in.To.Time) {

@@ -16,13 +16,13 @@ func init() { verbs = append(verbs, rejectsCommand) }
 
 func rejectsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "rejects PIPELINE", Short: "List the records that are held back, and why"}
-	limit := cmd.Flags().Uint32("limit", 0, "list at most this many, the oldest first (all)")
+	limit := addLimit(cmd, 0, "records, the oldest first")
 	return a.onPipeline(cmd, new(job.Input), func(ctx context.Context, p config.Pipeline) error {
 		store, err := a.pool.State(ctx)
 		if err != nil {
 			return err
 		}
-		rejects, err := store.Rejects(ctx, p.Name, int(*limit))
+		rejects, err := store.Rejects(ctx, p.Name, limit())
 		if err != nil {
 			return err
 		}

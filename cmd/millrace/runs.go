@@ -17,13 +17,13 @@ func init() { verbs = append(verbs, runsCommand) }
 
 func runsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "runs PIPELINE", Short: "List a pipeline's runs, the newest first"}
-	limit := cmd.Flags().Uint16("limit", 20, "list at most this many")
+	limit := addLimit(cmd, 20, "runs")
 	return a.onPipeline(cmd, new(job.Input), func(ctx context.Context, p config.Pipeline) error {
 		store, err := a.history(ctx)
 		if err != nil {
 			return err
 		}
-		runs, err := a.temporal.Runs(ctx, store, p.Name, int(*limit))
+		runs, err := a.temporal.Runs(ctx, store, p.Name, limit())
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,7 @@ func verifyCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "verify PIPELINE", Short: "Compare source and target"}
 	var in job.Input
 	addParameters(cmd, &in, "from", "to", "output", "target", "table", "repair", "allow-deletes")
-	limit := cmd.Flags().Int("limit", 100, "list at most this many differences")
+	limit := addLimit(cmd, 100, "differences")
 	f := a.follower(cmd)
 	f.detail = func(ctx context.Context, pipeline string, result job.Result) error {
 		report := struct {
@@ -30,17 +30,20 @@ func verifyCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if report.Listed, err = store.Differences(ctx, pipeline, 0, *limit); err != nil {
+			if report.Listed, err = store.Differences(ctx, pipeline, 0, limit()); err != nil {
 				return err
 			}
 		}
 		return a.print(report, func() {
 			if result.Status != job.Failed {
-				printDifferences(report.Listed, *limit)
+				printDifferences(report.Listed, limit())
 			}
 		})
 	}
 	return a.onPipeline(cmd, &in, func(ctx context.Context, p config.Pipeline) error {
+		if in.AllowDeletes && !in.Repair {
+			return usagef("--allow-deletes goes with --repair; without that, verify changes nothing")
+		}
 		return f.start(ctx, config.VerifyWorkflow(p.Kind), in)
 	})
 }
