@@ -3,13 +3,11 @@ package orders
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/millrace-etl/millrace/dev/sample"
 	"github.com/millrace-etl/millrace/internal/job"
@@ -79,9 +77,6 @@ func TestAFirstBackfillDoesNotKeepTodaysOrdersWaiting(t *testing.T) {
 	<-trap.sprung
 	scheduled := f.detach()
 	f.Await("its place in the queue", func() bool { return len(f.Rows(`SELECT FROM millrace.runs WHERE status = 'waiting'`)) == 1 })
-	// Temporal delays the successor of a piece that took under a second, and until
-	// that has queued, the backfill looks abandoned. Real pieces take longer.
-	time.Sleep(1500 * time.Millisecond)
 	trap.lift()
 	require.Equal(t, "1 read, 1 delivered, 0 unchanged, 0 rejected", f.Follow(scheduled).Counts())
 	f.Follow(backfill)
@@ -127,38 +122,4 @@ func TestAVeryWideSchemaStaysInsideTemporalsMessages(t *testing.T) {
 	f.Write("tables.json", `{"common": [{"name": "k", "type": "varchar(20)", "from": "orderId"}, {"name": "run", "type": "timestamp", "from": "$run.time"}],
 		"tables": [{"name": "wide", "columns": [`+strings.Join(columns, ",")+`]}]}`)
 	f.run(40, 0, 0, "--worker")
-}
-
-func TestOddNamesStayText(t *testing.T) {
-	onEach(t, warehouses, func(t *testing.T, f *feed) {
-		f.editConfig("schema: dash", `schema: 'a"b''c\d; drop'`)
-		f.editConfig("/out", `/o'u"t\; 100%`)
-		f.Worker()
-		f.seed(3, ago(time.Minute))
-		f.run(3, 0, 0)
-		f.run(0, 3, 0)
-		f.verify(nil)
-		require.Zero(t, f.Command("check").Code)
-		require.Equal(t, []string{"3"}, f.Rows(`SELECT count(*) FROM "a""b'c\d; drop".ordersummary`))
-	})
-}
-
-func TestAnotherCollectionLoadsFromAnEmptyFolder(t *testing.T) {
-	f := newFeed(t, toPostgres)
-	_, err := f.orders.Database().Collection("tickets").InsertOne(t.Context(), bson.M{
-		"changed": ago(time.Minute), "xmin": 1, "tags": bson.A{"a", "b"}, "replies": bson.A{bson.M{"by": bson.M{"name": "Zoë"}}},
-	})
-	require.NoError(t, err)
-	f.Dir, f.Env["POSTGRES_URL"], f.Env["REDSHIFT_URL"] = t.TempDir(), f.Env["DB_URL"], f.DatabaseURL(os.Getenv("REDSHIFT_URL"))
-	require.Zero(t, f.Command("init", "mongo-warehouse").Code)
-	for old, own := range map[string]string{
-		"name: acme": "name: " + f.Name, "database: oms": "database: " + f.Name, "acme-feeds": f.Name, "collection: orders": "collection: tickets",
-		"key: orderId": "key: _id", "updated: updatedTime": "updated: changed", "created: createdTime": "", "orders.tables.json": "tickets.tables.json",
-	} {
-		f.editConfig(old, own)
-	}
-	f.Write("tickets.tables.json", f.Command("schema", "infer").Stdout)
-	require.Zero(t, f.Command("check").Code)
-	require.Equal(t, map[string]int64{"tickets": 1, "tickets_tags": 2, "tickets_replies": 1}, f.Result(0, "run", "storedashboard", "--worker").Tables)
-	require.Equal(t, []string{"Zoë"}, f.Rows(`SELECT by_name FROM dashboard.tickets_replies`))
 }

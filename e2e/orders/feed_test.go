@@ -106,10 +106,9 @@ pipelines:
 
 // edit replaces a text in the table schema.
 func (f *feed) edit(old, replacement string) {
-	text, err := os.ReadFile(f.Dir + "/tables.json")
-	require.NoError(f.t, err)
-	require.Contains(f.t, string(text), old)
-	f.Write("tables.json", strings.ReplaceAll(string(text), old, replacement))
+	text := readFile(f.t, f.Dir+"/tables.json")
+	require.Contains(f.t, text, old)
+	f.Write("tables.json", strings.ReplaceAll(text, old, replacement))
 }
 
 func ago(d time.Duration) time.Time { return time.Now().Add(-d).UTC().Truncate(time.Millisecond) }
@@ -185,4 +184,10 @@ func (f *feed) expect(orders ...sample.Order) {
 		slices.Sort(want[i])
 		require.Equal(f.t, want[i], got, table)
 	}
+}
+
+func readFile(t *testing.T, path string) string {
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(text)
 }

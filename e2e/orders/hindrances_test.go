@@ -96,9 +96,14 @@ func (f *feed) restrict() (grant string) {
 	user := f.User("loader-password")
 	f.Exec(`GRANT USAGE ON SCHEMA dash TO ` + user + `; GRANT SELECT, INSERT, DELETE ON ALL TABLES IN SCHEMA dash TO ` + user +
 		`; REVOKE INSERT ON dash.orderpayment FROM ` + user)
-	address, err := url.Parse(f.Env["WAREHOUSE_URL"])
-	require.NoError(f.t, err)
-	address.User = url.UserPassword(user, "loader-password")
-	f.Env["WAREHOUSE_URL"] = address.String()
+	f.login("WAREHOUSE_URL", user, "loader-password")
 	return `GRANT INSERT ON TABLE "dash"."orderpayment" TO "` + user + `"`
+}
+
+// login puts a user into the URL in a variable.
+func (f *feed) login(variable, user, password string) {
+	address, err := url.Parse(f.Env[variable])
+	require.NoError(f.t, err)
+	address.User = url.UserPassword(user, password)
+	f.Env[variable] = address.String()
 }
