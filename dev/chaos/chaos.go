@@ -34,6 +34,8 @@ type Subject struct {
 	// Through lists the variables whose servers are reached through a proxy,
 	// besides Temporal and the state. The last is the target.
 	Through []string
+	// Unfenced is set if the target cannot refuse a stale write, so that the next run must mend it.
+	Unfenced bool
 	// Change alters the source, before each fault.
 	Change func(*rand.Rand)
 	// Probe, if set, checks after each fault what must hold at any moment.

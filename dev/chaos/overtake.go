@@ -51,7 +51,9 @@ func (s *storm) overtake() {
 		return s.idle()
 	})
 	s.requests = count.seen.Load()
-	wake()
+	if wake(); s.Unfenced {
+		newer = s.start()
+	}
 	s.checkAfter(newer)
 
 	var again starter.Execution
