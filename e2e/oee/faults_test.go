@@ -94,6 +94,35 @@ func TestRateLimitsGiveAllRowsOrNone(t *testing.T) {
 	require.Equal(t, []string{"150|1132500"}, p.Query("SELECT COUNT(*), SUM(good_count) FROM DM.FACT_oee_main"))
 }
 
+func TestAnOutageCostsEachAttemptThreeRequests(t *testing.T) {
+	t.Parallel()
+	p := plant.New(t, small(1))
+	p.Configure("attempts: 2", "attempts: 1")
+	p.Worker()
+	lift := p.Storage.Inject(standin.Fault{Status: http.StatusServiceUnavailable})
+	require.Contains(t, run(p, 1).Error, "HTTP 503")
+	require.LessOrEqual(t, p.Storage.Calls(), 2*3, "for two files")
+	lift()
+
+	before := p.BigQuery.Calls()
+	p.BigQuery.Inject(standin.Fault{Status: http.StatusServiceUnavailable})
+	require.Contains(t, run(p, 1).Error, "BigQuery is not available")
+	require.Equal(t, before+2*3, p.BigQuery.Calls(), "for the reading and the log")
+}
+
+func TestASortDuringAReadLosesAndDoublesNoRow(t *testing.T) {
+	tab := small(150)
+	tab.Width = 2000 // pages of 100 rows
+	for n, row := range tab.Rows[1:] {
+		row[1], row[2], row[3] = 1, n+1, 1
+	}
+	p := start(t, tab)
+	swap := func(tab *sheets.Tab) { tab.Rows[10], tab.Rows[140] = tab.Rows[140], tab.Rows[10] }
+	p.Sheets.Inject(standin.Fault{Match: "!A101:", Before: sync.OnceFunc(func() { p.Edit(swap) })})
+	require.EqualValues(t, 150, run(p, 0).Delivered)
+	require.Equal(t, []string{"150|1132500"}, p.Query("SELECT COUNT(*), SUM(good_count) FROM DM.FACT_oee_main WHERE good_count = 100 * CAST(line AS INT64)"))
+}
+
 func TestTheCapOnBytesBilledHolds(t *testing.T) {
 	p := start(t, small(1))
 	p.Configure("connection: industrial", "connection: industrial\n    max_bytes_billed: 10MiB")
@@ -111,25 +140,20 @@ func TestAPlantedPasswordShowsNowhere(t *testing.T) {
 	state.User = url.UserPassword(user, secret)
 	p.Env["DB_URL"] = state.String()
 
-	worker := p.Worker()
+	p.Worker()
 	p.BigQuery.FailJobs("commit_facts", 1, "accessDenied")
-	var seen []any
-	for _, code := range []int{1, 0} {
-		result := run(p, code)
-		seen = append(seen, result, p.HistoryText(result.WorkflowID))
-	}
-	seen = append(seen, worker.Stop(syscall.SIGTERM), p.BigQuery.Counts().Queries, p.Query(loggingQuery))
+	run(p, 1)
+	run(p, 0)
+	require.NotContains(t, fmt.Sprint(p.BigQuery.Counts().Queries, p.Query(loggingQuery)), secret)
 	for _, variable := range []string{"SHEETS_ENDPOINT", "BIGQUERY_ENDPOINT"} {
 		plain := p.Env[variable]
 		p.Env[variable] = strings.Replace(plain, "://", "://user:"+secret+"@", 1)
 		for _, out := range []rig.Output{p.Command("check"), p.Command("run", "oee", "--worker")} {
 			require.Contains(t, out.Stdout+out.Stderr, "leave out the user and password")
-			seen = append(seen, out)
 		}
 		p.Env[variable] = plain
 	}
-	seen = append(seen, p.Rows("SELECT schema_to_xml('millrace', true, false, '')::text"))
-	require.NotContains(t, fmt.Sprint(seen...), secret)
+	p.RequireNoLeak(secret)
 }
 
 func TestAnAttemptBesideItsRetryChangesNothing(t *testing.T) {

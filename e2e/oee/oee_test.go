@@ -265,7 +265,7 @@ func TestNothingEmptiesTheFactsUnasked(t *testing.T) {
 
 func TestAnyOtherSheetIsOnlyConfiguration(t *testing.T) {
 	const awkward = "a \"b\", 'c'\\\nd; --`"
-	tab := sheets.Tab{Title: `Bob's "stock"!; a\b/c?#%20`, Locale: "de_DE", Rows: [][]any{
+	tab := sheets.Tab{Title: `Bob's "stock"!; a\b/c?#%20` + "`", Locale: "de_DE", Rows: [][]any{
 		{"Inventur 2026"},
 		{},
 		{" PREIS (€)", "order", "Geprüft am", "Notiz", "OK?", "Anteil"},

@@ -14,7 +14,7 @@ import (
 )
 
 func TestOddNamesStayNames(t *testing.T) {
-	s := newShop(t, plainTable, "(`order; 'id'` STRING, `select` STRING, `it\\\\em \"%s\"` STRING)")
+	s := newShop(t, plainTable, "(`order; 'id'` STRING, `se\\`lect` STRING, `it\\\\em \"%s\"` STRING)")
 	const table = `"fin'; \x"."pay.""ments""; --"`
 	s.finance.Exec(`CREATE SCHEMA "fin'; \x"; GRANT USAGE ON SCHEMA "fin'; \x" TO ` + s.user + `;
 		CREATE TABLE ` + table + ` ("i'd" int PRIMARY KEY, "Order ""$1"";" text, "%d\" text, "it'em; --" text);
@@ -23,10 +23,10 @@ func TestOddNamesStayNames(t *testing.T) {
 	head, _, _ := strings.Cut(configuration, "    payments:")
 	s.Write("millrace.yaml", head+fmt.Sprintf(`    payments: {connection: finance, table: %q}
     sales: {connection: bq, table: reports.sale_order_report_v2}
-    match: {'Order "$1";': "order; 'id'", '%%d\': select}
+    match: {'Order "$1";': "order; 'id'", '%%d\': %q}
     missing: "it'em; --"
     fill: {"it'em; --": 'it\em "%%s"'}
-`, table))
+`, table, "se`lect"))
 	s.Worker()
 	require.Zero(t, s.Command("check").Code)
 	s.finance.Exec(s.Command("ddl", pipeline).Stdout)
@@ -145,7 +145,6 @@ func TestAPlantedPasswordIsFoundNowhere(t *testing.T) {
 	s.pay(`VALUES ('unknown', 'CUP', NULL, NULL, 9)`)
 	s.Write("millrace.yaml", configuration+"    retry: {attempts: 1}\n")
 	right := s.Env["FINANCE_URL"]
-	var seen []string
 	for _, address := range []string{
 		right, strings.Replace(right, s.user, "nobody", 1), strings.Replace(right, "/"+s.finance.Name+"?", "/absent?", 1), withOption(t, right, "sslmode", "odd"),
 	} {
@@ -153,17 +152,11 @@ func TestAPlantedPasswordIsFoundNowhere(t *testing.T) {
 		for _, args := range [][]string{{"check"}, {"plan", pipeline}, {"run", pipeline, "--worker"}, {"verify", pipeline, "--worker"}} {
 			out := s.Command(args...)
 			require.Equal(t, address == right, out.Code == 0 || out.Code == 3, "%v: %s", args, out.Stderr)
-			seen = append(seen, out.Stdout, out.Stderr)
 		}
 	}
-	for _, workflowID := range s.Rows("SELECT workflow_id FROM millrace.runs") {
-		seen = append(seen, s.HistoryText(workflowID))
-	}
-	for _, table := range s.Rows("SELECT tablename FROM pg_tables WHERE schemaname = 'millrace'") {
-		seen = append(seen, s.Rows("TABLE millrace."+table)...)
-	}
-	seen = append(seen, s.Rows("SELECT encode(chunk, 'escape') FROM millrace.payment_stages")...)
-	all := strings.Join(seen, "\n")
-	require.Contains(t, all, "nobody", "the failures are among what is searched")
-	require.NotContains(t, all, password)
+	require.Contains(t, strings.Join(s.Rows("SELECT result FROM millrace.runs"), ""), "nobody", "the failures are among what is searched")
+	require.NotContains(t, strings.Join(s.Rows("SELECT encode(chunk, 'escape') FROM millrace.payment_stages"), ""), password)
+	s.Env["FINANCE_URL"], s.Env["BQ_URL"] = right, strings.Replace(s.bq.URL, "://", "://user:"+password+"@", 1)
+	require.Contains(t, s.Command("check").Stdout, "leave out the user and password")
+	s.RequireNoLeak(password, s.DB.Config().ConnConfig.Password)
 }

@@ -3,12 +3,17 @@
 package payments_test
 
 import (
+	"fmt"
+	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-etl/millrace/dev/chaos"
 	"github.com/millrace-etl/millrace/internal/fault"
+	"github.com/millrace-etl/millrace/internal/job"
 )
 
 func TestSlowCrashes(t *testing.T) { chaos.Full(underFire(t), 50) }
@@ -37,4 +42,49 @@ func TestSlowARowThatStaysLockedIsHeldBackForTheNextRun(t *testing.T) {
 	require.Equal(t, [4]int64{1, 1, 0, 0}, books(s.Result(0, "run", pipeline, "--worker")))
 	require.Equal(t, 3, s.count(rightlyFilled))
 	require.Empty(t, s.rejects())
+}
+
+// requireRunWithinCaps runs and verifies in little memory, and in a time that only a fault exceeds.
+func (s *shop) requireRunWithinCaps(code int, want [4]int64) {
+	worker := s.Worker()
+	var result job.Result
+	took := s.JSON(&result, code, "run", pipeline).Took
+	require.Equal(s.T, want, books(result))
+	took += s.JSON(&result, 0, "verify", pipeline).Took
+	peak := worker.Stop(syscall.SIGTERM).PeakMB
+	fmt.Printf("%s: %.0f s, and the worker peaked at %.0f MB\n", s.T.Name(), took.Seconds(), peak)
+	require.Less(s.T, peak, 256.0)
+	require.Less(s.T, took, 10*time.Minute)
+}
+
+func TestSlowHotKeysTakeLittleMemory(t *testing.T) {
+	s := newShop(t, plainTable, plainSales)
+	s.pay("SELECT 'o1', 'CUP', NULL, NULL, i FROM generate_series(1, 200000) i UNION ALL SELECT 'many', 'CUP', NULL, NULL, 0 UNION ALL SELECT 'ten', 'CUP', NULL, NULL, 0")
+	s.sell("VALUES ('o1', 'CUP', 'i1', 'Cup')")
+	s.sell("SELECT 'many', 'CUP', CONCAT('i', i), 'Cup' FROM UNNEST(GENERATE_ARRAY(1, 200000)) AS i")
+	s.sell("SELECT 'ten', 'CUP', CONCAT('i', i), 'Cup' FROM UNNEST(GENERATE_ARRAY(0, 9)) AS i")
+	s.requireRunWithinCaps(3, [4]int64{200_002, 200_000, 0, 2})
+	held := s.rejects()
+	require.Regexp(t, `^ambiguous: 200000 candidates: .* and 199990 more$`, held["many / CUP"].Reason)
+	require.Regexp(t, `^ambiguous: 10 candidates: .*\("i9", "Cup"\)$`, held["ten / CUP"].Reason)
+}
+
+func TestSlowLongValuesTakeLittleMemory(t *testing.T) {
+	s := newShop(t, strings.Replace(plainTable, "varchar(30)", "text", 1), plainSales)
+	s.pay("SELECT 'o' || i, 'CUP', NULL, NULL, i FROM generate_series(1, 2000) i")
+	s.sell("SELECT CONCAT('o', i), 'CUP', CONCAT('i', i), REPEAT('long.', 20000) FROM UNNEST(GENERATE_ARRAY(1, 2000)) AS i")
+	s.requireRunWithinCaps(0, [4]int64{2000, 2000, 0, 0})
+	require.Equal(t, 2000, s.count("length(product_name) = 100000"))
+}
+
+func TestSlowKeysPastThePlainLimitAreAllFilled(t *testing.T) {
+	for _, keys := range []int{100_000, 300_000} { // 0.99 and 3.2 MB
+		t.Run(fmt.Sprint(keys), func(t *testing.T) {
+			s := newShop(t, plainTable, plainSales)
+			s.trade(keys)
+			s.requireRunWithinCaps(0, [4]int64{int64(keys), int64(keys), 0, 0})
+			require.Equal(t, keys, s.count(rightlyFilled))
+			require.Equal(t, keys > 100_000, strings.Contains(s.bq.Counts().Queries[0], "AS tail"), "whether the keys went as prefixes")
+		})
+	}
 }

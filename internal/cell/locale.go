@@ -12,6 +12,7 @@ import (
 // Locale is how numbers and dates are typed in a spreadsheet.
 type Locale struct {
 	name    string
+	point   string
 	numbers *regexp.Regexp
 	order   order
 	months  []string
@@ -49,12 +50,13 @@ func NewLocale(name string) Locale {
 	case slices.Contains([]string{"CA", "CN", "HU", "JP", "KR", "LT", "MN", "SE", "TW", "ZA"}, region.String()):
 		l.order = eitherFirst // the year comes first there, or usage is split
 	}
-	point, thousands := `\.`, `,`
+	point, thousands := ".", ","
 	if strings.Contains(message.NewPrinter(tag).Sprintf("%.1f", 0.5), ",") {
 		point, thousands = thousands, point
 	}
+	l.point = point
 	// Groups must be whole, or 1,5 would pass for 15. Those of two digits are Indian.
 	whole := `(\d*|[1-9]\d{0,2}(?:G\d{3})+|[1-9]\d?(?:G\d\d)+G\d{3})`
-	l.numbers = regexp.MustCompile(`^` + strings.ReplaceAll(whole, "G", `[`+thousands+`\pZ'’]`) + `(?:` + point + `(\d*))?([eE][-+]?\d{1,3})?$`)
+	l.numbers = regexp.MustCompile(`^` + strings.ReplaceAll(whole, "G", `[`+thousands+`\pZ'’]`) + `(?:[` + point + `](\d*))?([eE][-+]?\d{1,3})?$`)
 	return l
 }

@@ -68,6 +68,14 @@ var dressing = regexp.MustCompile(`^([-−+]?)\p{Sc}?\pZ?([-−]?)(.*?)\pZ?([%\p
 
 // readNumber returns a typed number as Go reads it, or "".
 func (l Locale) readNumber(typed string) string {
+	// Most need no pattern, which would take half the time of a reading.
+	plain, percent := strings.CutSuffix(typed, "%")
+	if whole, fraction, _ := strings.Cut(plain, l.point); whole != "" && strings.Trim(whole+fraction, "0123456789") == "" {
+		if percent {
+			return whole + "." + fraction + "0e-2"
+		}
+		return whole + "." + fraction + "0"
+	}
 	if strings.HasPrefix(typed, "(") && strings.HasSuffix(typed, ")") {
 		typed = "-" + typed[1:len(typed)-1] // as accountants write it
 	}

@@ -87,3 +87,26 @@ func (s *Settings) sources(f Fact, g group) []string {
 	}
 	return slices.Concat(s.Key, f.Columns, []string{""}, g.columns)
 }
+
+// slot is a group of a fact, with its columns as positions among the sheet's.
+type slot struct {
+	label string
+	// sources has -1 for the label.
+	sources, values []int
+}
+
+func (s *Settings) slots(f Fact) (slots []slot) {
+	for _, g := range f.groups() {
+		var sources []int
+		for _, name := range s.sources(f, g) {
+			sources = append(sources, s.position(name))
+		}
+		slots = append(slots, slot{g.label, sources, sources[len(sources)-len(g.columns):]})
+	}
+	return slots
+}
+
+// filled reports whether a row of the sheet gives the fact a row for this group.
+func (s slot) filled(values []string) bool {
+	return len(s.values) == 0 || slices.ContainsFunc(s.values, func(i int) bool { return values[i] != "" })
+}

@@ -8,8 +8,8 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
@@ -50,6 +50,10 @@ func (s *Sheet) Save(ctx context.Context, run job.Run, l Load) error {
 // lines writes JSON, which BigQuery matches by name: a table may have gained or
 // kept columns over time. It takes values of every type as text.
 func (s *Sheet) lines(names []string, row func(record) []string) func(io.Writer) error {
+	var members []string
+	for _, name := range names {
+		members = append(members, `,"`+name+`":`)
+	}
 	return func(w io.Writer) error {
 		out := bufio.NewWriterSize(w, 1<<16)
 		for r, err := range s.records() {
@@ -59,7 +63,7 @@ func (s *Sheet) lines(names []string, row func(record) []string) func(io.Writer)
 			line := out.AvailableBuffer()
 			for i, value := range row(r) {
 				if value != "" {
-					line = appendJSON(append(append(append(line, `,"`...), names[i]...), `":`...), value)
+					line, _ = jsontext.AppendQuote(append(line, members[i]...), value) // a reading is valid UTF-8
 				}
 			}
 			if len(line) > 0 {
@@ -69,12 +73,4 @@ func (s *Sheet) lines(names []string, row func(record) []string) func(io.Writer)
 		}
 		return out.Flush()
 	}
-}
-
-func appendJSON(line []byte, value string) []byte {
-	if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }) {
-		quoted, _ := json.Marshal(value)
-		return append(line, quoted...)
-	}
-	return append(append(append(line, '"'), value...), '"')
 }

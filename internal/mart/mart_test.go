@@ -77,7 +77,16 @@ func TestMistakesInTheSettingsAreNamed(t *testing.T) {
 		{"header: Scrap %", "header: LINE", `two have the header "LINE"`},
 		{"name: line,", "name: meta_row,", "not with meta_"},
 		{"gs://bucket", "s3://bucket", "output:"},
+		{"gs://bucket/oee", "gs://bucket/o*", "output:"},
 		{"stg: STG.oee", "stg: oee", "stg:"},
+		{"stg: STG.oee", "stg: STG.o`; --", "stg:"},
+		{"ods: ODS.oee", `ods: O'DS.oee`, "ods:"},
+		{"table: DM.main", `table: DM.ma\in`, "facts:"},
+		{"views: [dash]", `log: a"b`, "log:"},
+		{"views: [dash]", "views: [dash]\n    view_prefix: V`;", "views:"},
+		{"name: line,", "name: li`ne;,", "a name has letters"},
+		{"label: loss", `label: lo'ss\`, "a name has letters"},
+		{"id: book", `id: ../book?x="`, "sheet: id: give"},
 		{"ods: ODS.oee", "ods: STG.oee", "STG.oee is named twice"},
 		{"      - {table: DM.main}\n", "", "the first must have one row a key"},
 		{"[scrap_share, scrap_volume]", "[scrap_share]", "one column for each"},
@@ -172,6 +181,16 @@ func TestHeaderProblemsNameTheCells(t *testing.T) {
 		require.NotContains(t, err.Error(), "private")
 		require.True(t, fault.IsPermanent(err))
 	}
+}
+
+func TestTheWidestGridIsReadToItsLastColumn(t *testing.T) {
+	const columns = 18_278
+	rows := [][]any{make([]any, columns), make([]any, columns)}
+	copy(rows[0][columns-4:], headings)
+	copy(rows[1][columns-4:], []any{march1, "L1", nil, "bad"})
+	sheet, err := reader(t, "tab: T", "tab: T, end_row: 60")(tab(rows))
+	require.NoError(t, err)
+	require.Regexp(t, `^ZZZ2 "bad"`, lines(sheet)[0])
 }
 
 func TestOnlyTheConfiguredRowsCount(t *testing.T) {

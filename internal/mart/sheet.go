@@ -3,6 +3,7 @@ package mart
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -159,4 +160,7 @@ func pick[T any](values []T, positions []int) []T {
 	return picked
 }
 
-func spellKey(key string) string { return job.SpellKey(strings.Split(key, separator)) }
+// spellKey cuts a key that is too long to be read, since rejects are held by the thousand.
+func spellKey(key string) string {
+	return fmt.Sprintf("%.500s", job.SpellKey(strings.Split(key, separator)))
+}

@@ -85,12 +85,3 @@ func (s Settings) fillColumns() []string {
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Fill)), func(column string) bool { return column == s.Missing })
 	return append([]string{s.Missing}, others...)
 }
-
-// each converts every element of a list, given its index.
-func each[T, U any](list []T, convert func(i int, element T) U) []U {
-	converted := make([]U, len(list))
-	for i, element := range list {
-		converted[i] = convert(i, element)
-	}
-	return converted
-}

@@ -66,3 +66,12 @@ func (c *cursor[T]) take(digest string) iter.Seq[T] {
 		}
 	}
 }
+
+// each converts every element of a list, given its index.
+func each[T, U any](list []T, convert func(i int, element T) U) []U {
+	converted := make([]U, len(list))
+	for i, element := range list {
+		converted[i] = convert(i, element)
+	}
+	return converted
+}
