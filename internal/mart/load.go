@@ -45,7 +45,7 @@ func (s *Sheet) Weigh(have Standing, in job.Input, now time.Time) (Load, error) 
 		return l, nil // such a load deletes nothing
 	}
 	held := max(have.factRows[0], 0)
-	loss := job.Loss{Gone: held - int64(s.distinct), Held: held, Records: "rows", MaxShrink: s.MaxShrink}
+	loss := job.Loss{Gone: held - s.distinct, Held: held, Records: "rows", MaxShrink: s.MaxShrink}
 	if s.places == nil {
 		loss.Doubt = fmt.Sprintf("tab %q is empty", s.Sheet.Tab)
 	}

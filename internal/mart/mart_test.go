@@ -86,7 +86,7 @@ func TestMistakesInTheSettingsAreNamed(t *testing.T) {
 		{"views: [dash]", "views: [dash]\n    view_prefix: V`;", "views:"},
 		{"name: line,", "name: li`ne;,", "a name has letters"},
 		{"label: loss", `label: lo'ss\`, "a name has letters"},
-		{"id: book", `id: ../book?x="`, "sheet: id: give"},
+		{"id: book", `id: '../book?x="'`, "sheet: id: give"},
 		{"ods: ODS.oee", "ods: STG.oee", "STG.oee is named twice"},
 		{"      - {table: DM.main}\n", "", "the first must have one row a key"},
 		{"[scrap_share, scrap_volume]", "[scrap_share]", "one column for each"},

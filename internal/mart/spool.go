@@ -130,7 +130,8 @@ func (s *spool) find(key string, apartFrom int64) (r record, found bool, err err
 	hash := entry(key, 0)
 	for i, _ := slices.BinarySearch(s.index, hash); i < len(s.index) && s.index[i]&^offsetMask == hash; i++ {
 		if offset := int64(s.index[i] & offsetMask); offset != apartFrom {
-			if r, _, err = s.decode(io.NewSectionReader(s.file, offset, s.size-offset), offset); err != nil || r.key == key {
+			in := bufio.NewReaderSize(io.NewSectionReader(s.file, offset, s.size-offset), 1024) // most records then take one read
+			if r, _, err = s.decode(in, offset); err != nil || r.key == key {
 				return r, err == nil, err
 			}
 		}
