@@ -140,10 +140,11 @@ func TestAPlantedPasswordShowsNowhere(t *testing.T) {
 	state.User = url.UserPassword(user, secret)
 	p.Env["DB_URL"] = state.String()
 
-	p.Worker()
+	worker := p.Worker()
 	p.BigQuery.FailJobs("commit_facts", 1, "accessDenied")
 	run(p, 1)
 	run(p, 0)
+	worker.Stop(syscall.SIGTERM)
 	require.NotContains(t, fmt.Sprint(p.BigQuery.Counts().Queries, p.Query(loggingQuery)), secret)
 	for _, variable := range []string{"SHEETS_ENDPOINT", "BIGQUERY_ENDPOINT"} {
 		plain := p.Env[variable]
