@@ -179,7 +179,7 @@ func TestATargetMayHaveAPastAndGainColumns(t *testing.T) {
 		s.dailyTarget("sls_qty bigint, price_amt numeric(9,2)", "avg_columns: price_amt")
 		s.Exec("INSERT INTO ra_mart." + daily + " VALUES (11, 1, 1, 100, NULL), (12, 1, 1, 50, 9)")
 		s.stage("(3, 1, 1, 4, 0, 1, 2)")
-		s.refuse(daily, batch("b1"), "an average at prod_sc_wid 12, org_wid 1, dt_wid 1 was not made here")
+		s.refuse(daily, batch("b1"), "the average price_amt at prod_sc_wid 12, org_wid 1, dt_wid 1 was not made here")
 		s.stage("(1, 1, 1, 4, 0, 1, 2)")
 		s.apply(daily, batch("b1"))
 		s.Exec("ALTER TABLE ra_mart." + daily + " ADD sls_amt_lcl numeric(9,1)")
@@ -197,6 +197,18 @@ func TestATargetMayHaveAPastAndGainColumns(t *testing.T) {
 			"different sls_sc_lc_dy_a: prod_sc_wid 11, org_wid 1, dt_wid 1: price_amt 3.00 in the target, and price_amt 4.00 in the batches",
 			"total sls_sc_lc_dy_a: dt_wid 1: sls_qty sums to 51.0000 in the target, and to 156.0000 in the batches",
 		}, differences)
+	})
+}
+
+func TestNoFlagRestartsAnAverageOfUnknownWeight(t *testing.T) {
+	onBoth(t, func(_ *testing.T, s *shop) {
+		s.dailyTarget("price_amt numeric(9,2)", "avg_columns: price_amt")
+		s.Exec("INSERT INTO ra_mart." + daily + " VALUES (11, 1, 1, 9)")
+		s.stage("(1, 1, 1, 4, 0, 1, 2)")
+		s.refuse(daily, aggregate.Request{Batch: "b1", Force: true, AllowDeletes: true}, "its weight is unknown; set it to NULL")
+		s.Exec("UPDATE ra_mart." + daily + " SET price_amt = NULL")
+		s.apply(daily, batch("b1"))
+		s.expect(daily, "price_amt", "2.00")
 	})
 }
 

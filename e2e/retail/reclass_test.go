@@ -1,6 +1,7 @@
 package retail_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -92,5 +93,27 @@ func TestFactsThatLackABatchOfReturnsStopAReclassification(t *testing.T) {
 		s.book()
 		s.apply(subclasses, reclass("b2"))
 		s.expect(subclasses, "prod_sc_wid, sls_qty", "12|7")
+	})
+}
+
+func TestFactsThatLackABatchOfAveragesStopAReclassification(t *testing.T) {
+	onBoth(t, func(t *testing.T, s *shop) {
+		s.stage("(1, 1, 1, 1, 0, 1, 2)")
+		s.book()
+		for target, keys := range map[string]string{weekly: "prod_sc_wid,wk_wid", "ever": "prod_sc_wid"} {
+			s.target(target, "SC_ASIS", keys, "price_amt numeric(9,2)", "avg_columns: price_amt")
+			s.configure(target, "SC_REC_ASIS", keys, "avg_columns: price_amt")
+			s.apply(target, batch("b1"))
+		}
+		s.move("A", 4, 12, 22)
+		s.stage("(4, 1, 2, 1, 0, 1, 8)")
+		s.refuse(weekly, reclass("b2"), "SLS_IT_LC_DY_F has fewer values of price_amt at wk_wid 1 than the batches applied; load the facts")
+		s.refuse("ever", reclass("b2"), "fewer values of price_amt at all time")
+		taken := s.apply("ever", aggregate.Request{Batch: "b2", Reclass: true, AllowDeletes: true})
+		require.Contains(t, fmt.Sprint(taken.Messages), "fewer values")
+		s.expect("ever", "prod_sc_wid, price_amt", "12|2.00")
+		s.book()
+		s.apply(weekly, reclass("b2"))
+		s.expect(weekly, "prod_sc_wid, price_amt", "12|5.00")
 	})
 }

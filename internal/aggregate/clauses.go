@@ -131,17 +131,6 @@ func (p *plan) Kept() (fs fields) {
 	return fs
 }
 
-// Weightless is the condition that the target has an average whose count is not known.
-func (p *plan) Weightless() string {
-	var conditions []string
-	for _, m := range p.measures {
-		if m.average && p.adds() {
-			conditions = append(conditions, fmt.Sprintf("r.%s IS NOT NULL AND r.%s IS NULL", oldName(m.quoted()), oldName(m.prefixed("n_"))))
-		}
-	}
-	return strings.Join(conditions, "\n   OR ")
-}
-
 // Misfit names the first column that cannot hold its new value, or is NULL.
 func (p *plan) Misfit() string {
 	written := slices.Concat(p.Keys(), p.Values())

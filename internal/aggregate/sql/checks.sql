@@ -156,15 +156,16 @@ FROM (SELECT {{$.Keys.Names}}, {{.}} AS misfit FROM agg_rows r) r
 WHERE misfit IS NOT NULL ORDER BY 2 LIMIT 10;
 {{- end}}
 
-{{if and .Weightless (not .Request.Force) -}}
+{{with .Weightless -}}
 INSERT INTO agg_notes
-SELECT 'stop', 'an average at ' || {{.Describe "r"}}
-    || ' was not made here, so its weight is unknown; --force starts it afresh from this batch'
-FROM agg_rows r
-WHERE {{.Weightless}}
-ORDER BY 2 LIMIT 10;
+SELECT 'stop', 'the average ' || weightless || ' at ' || {{$.Describe "r"}}
+    || ' was not made here, so its weight is unknown; set it to NULL to start it afresh from this batch'
+FROM (SELECT {{$.Keys.Names}}, {{.}} AS weightless FROM agg_rows r) r
+WHERE weightless IS NOT NULL ORDER BY 2 LIMIT 10;
 {{- end}}
 {{end}}
+
+{{define "load the facts"}}; load the facts first, or take them as they are with --allow-deletes{{end}}
 
 {{define "reclass checks"}}
 {{range .After -}}
@@ -189,7 +190,7 @@ SELECT {{if .Request.AllowDeletes}}'warning'{{else}}CASE WHEN less OR behind THE
     '{{.Source}} has ' || CASE WHEN less THEN 'less ' ELSE 'more ' END || column_name || ' at ' || period_key
     || ' than the batches applied' || CASE WHEN behind THEN ', as it lacks the latest' ELSE '' END
     {{- if not .Request.AllowDeletes}}
-    || CASE WHEN less OR behind THEN '; load the facts first, or take them as they are with --allow-deletes' ELSE '' END{{end}}
+    || CASE WHEN less OR behind THEN '{{template "load the facts"}}' ELSE '' END{{end}}
 FROM (
 SELECT f.period_key, f.column_name, ABS(f.total) < ABS(l.total) AS less,
     1000 * ABS(f.total - l.earlier) < ABS(f.total - l.total) AS behind
@@ -205,5 +206,21 @@ WHERE ABS(f.total - l.total) > CASE f.column_name{{range .Totals}}
     WHEN {{.Label}} THEN {{if .Rest}}0.001 * ABS(l.total) + 0.01{{else}}0{{end}}{{end}} END
 ) gaps
 ORDER BY 1, 2 LIMIT 10;
+{{- end}}
+
+{{if and .Fed .Weights -}}
+-- Nor does it change the number of values behind an average.
+INSERT INTO agg_notes
+SELECT '{{if .Request.AllowDeletes}}warning{{else}}stop{{end}}',
+    '{{.Source}} has fewer values of ' || fewer || ' at ' || period_key || ' than the batches applied'
+    {{- if not .Request.AllowDeletes}}
+    || '{{template "load the facts"}}'{{end}}
+FROM (
+    SELECT b.period_key, {{.Lighter}} AS fewer
+    FROM (SELECT {{.PeriodText "b"}} AS period_key, {{.Weights.As}} FROM agg_batch b GROUP BY {{or .Period "1"}}) b
+    JOIN (SELECT {{.PeriodText "k"}} AS period_key, {{.Weights.As}} FROM {{.Work "_sums"}} k
+        WHERE {{.InPeriods "k"}} GROUP BY {{or .Period "1"}}) k ON k.period_key = b.period_key
+) gaps
+WHERE fewer IS NOT NULL ORDER BY 2 LIMIT 10;
 {{- end}}
 {{end}}
