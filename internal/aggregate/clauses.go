@@ -27,19 +27,20 @@ func (p *plan) Keys() (fs fields) {
 // Key is the first key. It is NULL only where an outer join has found no row.
 func (p *plan) Key() string { return p.grain[0].quoted() }
 
-// Sums are the totals of the measures, and the counts behind the averages.
+// Sums are the totals of the measures, and the counts behind the averages. Those of
+// a positional target are read from its positions k.
 func (p *plan) Sums() (fs fields) {
 	for _, m := range p.measures {
-		sum := "SUM(" + m.from + ")"
-		if !p.Positional { // a position may be unknown
-			sum = "COALESCE(" + sum + ", 0)"
+		sum, count := "COALESCE(SUM("+m.from+"), 0)", "COUNT("+m.from+")"
+		if p.Positional { // a position may be unknown
+			sum, count = "SUM(k."+m.quoted()+")", "COUNT(k."+m.quoted()+")"
 		}
 		if m.average || m.rounded {
 			sum = p.exact(sum)
 		}
-		fs = append(fs, field{m.prefixed("sum_"), sum, p.Exact()})
+		fs = append(fs, field{Name: m.prefixed("sum_"), Expr: sum})
 		if m.average {
-			fs = append(fs, field{m.prefixed("n_"), "COUNT(" + m.from + ")", "BIGINT"})
+			fs = append(fs, field{Name: m.prefixed("n_"), Expr: count})
 		}
 	}
 	return fs
@@ -197,8 +198,11 @@ func (p *plan) PeriodText(alias string) string {
 
 // InPeriods is the condition that a row lies in a period that the batch touches.
 func (p *plan) InPeriods(alias string) string {
-	if p.Period() == "" {
+	switch {
+	case p.Period() == "":
 		return "EXISTS (SELECT 1 FROM agg_periods)"
+	case !p.Redshift() && !p.Reclass(): // a few periods, which an index finds without a join
+		return fmt.Sprintf("%s.%s = ANY (ARRAY(SELECT agg_period FROM agg_periods))", alias, p.Period())
 	}
 	return fmt.Sprintf("%s.%s IN (SELECT agg_period FROM agg_periods)", alias, p.Period())
 }

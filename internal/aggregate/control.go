@@ -109,63 +109,6 @@ func (c Catalog) extend(t ownTable) (statements []string) {
 	return statements
 }
 
-// The work tables of a target are called by its name and these endings.
-const (
-	undoEnding      = "_undo"
-	sumsEnding      = "_sums"
-	positionsEnding = "_pos"
-)
-
-// Work returns a control table, or a work table by its ending.
-func (p *plan) Work(name string) Table {
-	if strings.HasPrefix(name, "_") {
-		name = p.target.Name + name
-	}
-	return p.catalog.Control(name)
-}
-
-func (p *plan) workTables() (tables []ownTable) {
-	name := strings.ToLower(p.target.Name)
-	// With the period first, a batch's rows lie together.
-	byPeriod := func(rest ...string) string {
-		rest = slices.DeleteFunc(rest, func(column string) bool { return column == p.Period() })
-		return strings.TrimPrefix(p.Period()+", "+strings.Join(rest, ", "), ", ")
-	}
-	if !p.Reclass() {
-		tables = append(tables, ownTable{name + undoEnding, slices.Concat(p.Keys(), fields{{Name: "agg_action", Type: "VARCHAR(8)"}}, p.Old()), ""})
-	}
-	if p.Positional {
-		loads := fields{{Name: "agg_added", Type: "INTEGER"}, {Name: "agg_replaced", Type: "INTEGER"}}
-		tables = append(tables, ownTable{name + positionsEnding, slices.Concat(p.PositionColumns(), loads), byPeriod("agg_item", "agg_location")})
-	}
-	if len(p.Kept()) > 0 {
-		keys := p.Keys().each(func(f field) string { return f.Name })
-		tables = append(tables, ownTable{name + sumsEnding, slices.Concat(p.Keys(), p.Kept()), byPeriod(keys...)})
-	}
-	return tables
-}
-
-// WorkDDL creates the work tables, and adds the columns that the target has gained since.
-func (p *plan) WorkDDL() (statements []string) {
-	for _, t := range p.workTables() {
-		statements = slices.Concat(statements, []string{p.catalog.create(t)}, p.catalog.extend(t))
-		if !strings.HasSuffix(t.name, sumsEnding) {
-			statements = append(statements, p.catalog.index(t)...)
-		}
-	}
-	return statements
-}
-
-// SumsIndex is left out of WorkDDL: a first batch is written faster without it, and reads no sums.
-func (p *plan) SumsIndex() []string {
-	for _, t := range p.workTables() {
-		if strings.HasSuffix(t.name, sumsEnding) {
-			return p.catalog.index(t)
-		}
-	}
-	return nil
-}
-
 // TableNames lists, in lower case, the tables that a Catalog for these rows must hold.
 func TableNames(rows []Row, renames map[string]string) []string {
 	names := []string{ConfigTable, ParamTable, StatusTable, MessageTable, LedgerTable, totalsTable}
@@ -174,7 +117,7 @@ func TableNames(rows []Row, renames map[string]string) []string {
 	}
 	for _, row := range rows {
 		target := strings.ToLower(row.Target())
-		names = append(names, strings.ToLower(row.Source()), target, target+undoEnding, target+sumsEnding, target+positionsEnding)
+		names = append(names, strings.ToLower(row.Source()), target, target+undoEnding, target+sumsEnding, target+positionsEnding, target+replacedEnding)
 	}
 	return names
 }

@@ -25,6 +25,14 @@ func (d dialect) pick(onPostgreSQL, onRedshift string) string {
 
 func (d dialect) Now() string { return d.pick("LOCALTIMESTAMP", "GETDATE()") }
 
+// Analyze gathers a temporary table's statistics, of all its columns or of some. Redshift does so itself.
+func (d dialect) Analyze(table string, columns fields) string {
+	if len(columns) > 0 {
+		table += " (" + columns.Names() + ")"
+	}
+	return d.pick("ANALYZE "+table+";", "")
+}
+
 // Exact is the type of sums that are not yet rounded.
 func (d dialect) Exact() string { return d.pick("NUMERIC", "DECIMAL(38, 12)") }
 

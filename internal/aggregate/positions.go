@@ -8,8 +8,8 @@ import (
 // A positional target is the sum of closing positions, which a work table keeps
 // by period, item and location.
 
-// Position is what, beside the target's keys, tells the positions of a batch apart.
-func (p *plan) Position() fields {
+// position is what, beside the target's keys, tells the positions of a batch apart.
+func (p *plan) position() fields {
 	const text = "VARCHAR(256)"
 	location := cast("NULL", text)
 	if o, ok := p.location(); ok {
@@ -64,12 +64,37 @@ func (p *plan) Holder() fields {
 	return fs
 }
 
+// Place is the Holder, with the location if the source has one.
+func (p *plan) Place() fields {
+	if p.Located() {
+		return append(p.Holder(), field{Name: "agg_location"})
+	}
+	return p.Holder()
+}
+
+// Replaced are the conditions that a known position gives way to one of the batch.
+// One that stands for all of an item's locations gives way to any.
+func (p *plan) Replaced(alias string) []string {
+	meets := func(on fields) string {
+		return fmt.Sprintf("%s\n  AND EXISTS (SELECT 1 FROM agg_positions b WHERE %s)", p.InPeriods(alias), on.Equal(alias, "b"))
+	}
+	if p.Located() {
+		return []string{meets(p.Place()), "agg_location IS NULL AND " + meets(p.Holder())}
+	}
+	return []string{meets(p.Place())}
+}
+
+// Located reports whether the source has a location.
+func (p *plan) Located() bool {
+	_, located := p.location()
+	return located
+}
+
 // Unlocated reports whether an item's last day in a batch is picked with no
 // regard to location, which is right only if it has one position a day.
 func (p *plan) Unlocated() bool {
-	_, located := p.location()
 	_, daily := p.keyOf(dayRole)
-	return p.Positional && !p.Reclass() && !located && !daily && p.datedBy != "wk_wid"
+	return !p.Reclass() && !p.Located() && !daily && p.datedBy != "wk_wid"
 }
 
 // Parents are the keys that a reclassification changes, read from cur.
@@ -83,13 +108,11 @@ func (p *plan) Parents() (fs fields) {
 	return fs
 }
 
-// PositionColumns are those of the work table that a batch fills.
-func (p *plan) PositionColumns() fields { return slices.Concat(p.Keys(), p.Position(), p.Sums()) }
-
-// InRange narrows a join to the batch's periods, in a form that an index or a sort key serves.
-func (p *plan) InRange(alias string) string {
-	if p.Period() == "" {
-		return "TRUE"
+// PositionColumns are those of the work table that a source row fills.
+func (p *plan) PositionColumns() fields {
+	fs := slices.Concat(p.Keys(), p.position())
+	for _, m := range p.measures {
+		fs = append(fs, field{m.quoted(), m.from, p.Exact()})
 	}
-	return fmt.Sprintf("%s.%s BETWEEN (SELECT MIN(agg_period) FROM agg_periods) AND (SELECT MAX(agg_period) FROM agg_periods)", alias, p.Period())
+	return fs
 }

@@ -42,7 +42,7 @@ func (s Script) String() string { return s.Begin + s.Body + "COMMIT;\n" }
 func (s Script) Digest() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(s.String()))) }
 
 // DDL creates the target's work tables.
-func (s Script) DDL() []string { return append(s.plan.WorkDDL(), s.plan.SumsIndex()...) }
+func (s Script) DDL() []string { return append(s.plan.WorkDDL(), s.plan.WorkIndex()...) }
 
 // Needs says what a script asks of the database.
 type Needs struct {
@@ -159,10 +159,10 @@ func (s section) render(name string) (string, error) {
 // Batch is the batch's ID as a literal.
 func (s section) Batch() string { return s.Literal(s.Request.Batch) }
 
-// Scanned is the temporary table that the source is first summed into.
+// Scanned is the temporary table that counts the source's rows by key.
 func (s section) Scanned() string {
 	if s.Positional {
-		return "agg_positions"
+		return "agg_keys"
 	}
 	return "agg_batch"
 }

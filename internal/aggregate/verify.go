@@ -1,16 +1,13 @@
 package aggregate
 
-import (
-	"fmt"
-	"strings"
-)
+import "fmt"
 
 // Verification returns the query that lists a target's differences from the
 // batches applied, as (kind, key, detail). It is "" while the work tables are
 // missing or behind the target's columns.
 func (s Script) Verification() (string, error) {
-	for _, t := range s.plan.workTables() {
-		if c := s.plan.catalog; !strings.HasSuffix(t.name, undoEnding) && (!c.Control(t.name).Exists() || len(c.extend(t)) > 0) {
+	for _, t := range s.plan.lastingTables() {
+		if c := s.plan.catalog; !c.Control(t.name).Exists() || len(c.extend(t)) > 0 {
 			return "", nil
 		}
 	}
@@ -21,7 +18,10 @@ func (s Script) Verification() (string, error) {
 // positions and averages.
 func (p *plan) Expected() (fs fields) {
 	for _, m := range p.measures {
-		if m.average || p.Positional {
+		switch {
+		case p.Positional:
+			fs = append(fs, field{Name: m.quoted(), Expr: m.value("SUM(k."+m.quoted()+")", "COUNT(k."+m.quoted()+")")})
+		case m.average:
 			fs = append(fs, field{Name: m.quoted(), Expr: m.value("SUM(k."+m.prefixed("sum_")+")", "SUM(k."+m.prefixed("n_")+")")})
 		}
 	}

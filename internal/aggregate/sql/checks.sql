@@ -1,6 +1,5 @@
 {{define "checks"}}
--- Gather what there is to say. A note of level 'stop' ends the transaction.
-CREATE TEMP TABLE agg_notes (level VARCHAR(8), message VARCHAR(4000));
+-- Check the source, the dimensions and the new rows.
 {{template "verdict notes" .}}
 {{template "source checks" .}}
 {{template "dimension checks" .}}
@@ -50,13 +49,6 @@ WHERE {{template "applies"}} AND (SELECT source_rows - rated_rows FROM agg_run) 
 ORDER BY 2 LIMIT 10;
 {{- end}}
 
-{{if .Unlocated -}}
-INSERT INTO agg_notes
-SELECT 'stop', 'item ' || agg_item || ' has several positions on ' || TO_CHAR(agg_day, 'YYYY-MM-DD')
-    || ', and {{.Source}} has no ORG_WID to tell them apart; give the location''s column under rename, as org_wid'
-FROM agg_positions WHERE agg_count > 1 AND agg_item <> '-1' AND agg_day > DATE '1900-01-01' ORDER BY 2 LIMIT 10;
-{{- end}}
-
 {{if .Mixed -}}
 INSERT INTO agg_notes
 SELECT 'stop', agg_mixed || ' has several values at ' || {{.Describe "b"}}
@@ -68,6 +60,16 @@ INSERT INTO agg_notes
 SELECT 'warning', CAST(SUM(agg_count) AS VARCHAR(20)) || ' of the rows in {{.Source}} went to an unknown member (-1)'
 FROM {{.Scanned}} WHERE {{.Unknown}}
 HAVING SUM(agg_count) > 0;
+{{end}}
+
+{{define "unlocated check"}}
+{{if .Unlocated -}}
+INSERT INTO agg_notes
+SELECT 'stop', 'item ' || agg_item || ' has several positions on ' || TO_CHAR(agg_day, 'YYYY-MM-DD')
+    || ', and {{.Source}} has no ORG_WID to tell them apart; give the location''s column under rename, as org_wid'
+FROM agg_positions WHERE agg_item <> '-1' AND agg_day > DATE '1900-01-01'
+GROUP BY {{.Keys.Names}}, agg_item, agg_day HAVING COUNT(*) > 1 ORDER BY 2 LIMIT 10;
+{{- end}}
 {{end}}
 
 {{define "multiplied"}}(SELECT SUM(agg_count) FROM {{.Scanned}}) <> (SELECT source_rows FROM agg_run){{end}}

@@ -1,20 +1,34 @@
 {{define "positions"}}
-{{$pos := .Work "_pos" -}}
--- Sum the source by item, location and day. A key that is missing becomes -1, the unknown member.
+{{if not .Redshift -}}
+-- Hash throughout: a new period has no statistics, and would pass for a few rows.
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_sort = off;
+{{end}}
+-- List the source's positions. A key that is missing becomes -1, the unknown member.
 CREATE TEMP TABLE agg_positions AS
 SELECT
-    {{.PositionColumns.As}},
-    COUNT(*) AS agg_count
-{{template "from" .}}
-GROUP BY {{(and_then .Keys .Position).Ordinals}};
+    {{.PositionColumns.As}}
+{{template "from" .}};
+CREATE TEMP TABLE agg_keys AS
+SELECT {{.Keys.Names}}, MIN(agg_day) AS agg_day, COUNT(*) AS agg_count
+FROM agg_positions GROUP BY {{.Keys.Ordinals}};
 {{template "periods" .}}
-{{- if not .Redshift}}
-ANALYZE agg_positions (agg_item, agg_location, agg_day);
-{{- end}}
+{{template "unlocated check" .}}
 
+{{template "known positions" .}}
+{{template "closing positions" .}}
+{{template "position sums" .}}
+DROP TABLE agg_positions, agg_later, agg_live{{if .Mapped}}, agg_mapped{{end}};
+{{- if not .Redshift}}
+SET LOCAL enable_nestloop TO DEFAULT;
+SET LOCAL enable_sort TO DEFAULT;
+{{- end}}
+{{end}}
+
+{{define "known positions"}}
+{{$pos := .Work "_pos" -}}
 {{if .Fed -}}
--- Drop the positions that earlier batches replaced, and name the items that were unknown then.
-DELETE FROM {{$pos}} WHERE {{.InPeriods $pos.Alias}} AND agg_replaced IS NOT NULL;
+-- Name the items that were unknown to earlier batches.
 UPDATE {{$pos}} SET agg_item = {{.Item "p"}}
 FROM {{.Dimension "w_product_d"}} p
 WHERE {{.InPeriods $pos.Alias}} AND agg_item LIKE 'prod_wid %'
@@ -35,45 +49,68 @@ FROM (
 WHERE {{.InPeriods $pos.Alias}} AND {{$pos.Alias}}.agg_item = c.agg_item
   AND NOT ({{.Parents.Equal $pos.Alias "c"}});
 {{- end}}
+{{end}}
 
--- Each item and location closes on its last day, unless a later or a finer position is known.
-CREATE TEMP TABLE agg_closing AS
-SELECT b.*
+{{define "closing positions"}}
+{{$pos := .Work "_pos" -}}
+-- Each item and location closes on its last day. A batch of one day, in its turn, finds none later.
+CREATE TEMP TABLE agg_later AS
+SELECT {{.Place.Of "k"}}, MAX(k.agg_day) AS agg_day
 FROM (
-    SELECT b.*, MAX(agg_day) OVER (PARTITION BY {{.Holder.Names}}, agg_location) AS agg_last_day
-    FROM agg_positions b
-) b
-LEFT JOIN {{$pos}} k ON {{.InRange "k"}} AND {{.Holder.Equal "k" "b"}}
-    AND (k.agg_day > b.agg_day AND (k.agg_location = b.agg_location OR k.agg_location IS NULL)
-        OR k.agg_location IS NOT NULL AND b.agg_location IS NULL)
-WHERE b.agg_day = b.agg_last_day AND k.agg_item IS NULL;
-{{- if not .Redshift}}
-ANALYZE agg_closing ({{.Holder.Names}}, agg_location);
+    SELECT {{.Place.Names}}, agg_day FROM agg_positions
+    UNION ALL
+    SELECT {{.Place.Names}}, agg_day FROM {{$pos}} k WHERE {{.InPeriods "k"}}
+) k
+JOIN (SELECT {{or .Period "0"}} AS agg_period, MIN(agg_day) AS agg_day FROM agg_keys GROUP BY 1) b
+    ON b.agg_day < k.agg_day{{with .Period}} AND b.agg_period = k.{{.}}{{end}}
+GROUP BY {{.Place.Ordinals}};
+{{.Analyze "agg_later" .Place}}
+DELETE FROM agg_positions USING agg_later k
+WHERE {{.Place.Equal "agg_positions" "k"}} AND agg_positions.agg_day < k.agg_day;
+
+{{if .Located -}}
+-- An item's position for all locations stands against earlier ones.
+DELETE FROM agg_positions USING {{$pos}} k
+WHERE {{.InPeriods "k"}} AND k.agg_location IS NULL
+  AND {{.Holder.Equal "agg_positions" "k"}} AND agg_positions.agg_day < k.agg_day;
+{{- else -}}
+-- Positions by location are finer than these, and stand.
+DELETE FROM agg_positions
+WHERE EXISTS (SELECT 1 FROM {{$pos}} k WHERE {{.InPeriods "k"}} AND k.agg_location IS NOT NULL
+    AND {{.Holder.Equal "agg_positions" "k"}});
 {{- end}}
 
-UPDATE {{$pos}} SET agg_replaced = (SELECT load_seq FROM agg_run)
-FROM (SELECT DISTINCT {{.Holder.Names}}, agg_location FROM agg_closing) b
-WHERE {{.InRange $pos.Alias}} AND {{.Holder.Equal $pos.Alias "b"}}
-  AND {{$pos.Alias}}.agg_location = b.agg_location;
-UPDATE {{$pos}} SET agg_replaced = (SELECT load_seq FROM agg_run)
-FROM (SELECT DISTINCT {{.Holder.Names}} FROM agg_closing) b
-WHERE {{.InRange $pos.Alias}} AND {{.Holder.Equal $pos.Alias "b"}}
-  AND {{$pos.Alias}}.agg_location IS NULL;
-INSERT INTO {{$pos}} ({{.PositionColumns.Names}}, agg_added)
-SELECT {{.PositionColumns.Names}}, (SELECT load_seq FROM agg_run)
-FROM agg_closing;
-{{- if .Reclass}}
-DELETE FROM {{$pos}} WHERE {{.InPeriods $pos.Alias}} AND agg_replaced IS NOT NULL;
-{{- end}}
+-- The rest replace the known positions{{if not .Reclass}}, which are kept for a redo{{end}}.
+{{$was := .Work "_was"}}{{$columns := .PositionColumns.Names -}}
+{{if not .Reclass}}DELETE FROM {{$was}} WHERE {{template "applies"}};
+{{end -}}
+{{range .Replaced $pos.Alias -}}
+{{if $.Reclass -}}
+DELETE FROM {{$pos}} WHERE {{.}};
+{{else if $.Redshift -}}
+INSERT INTO {{$was}} ({{$columns}})
+SELECT {{$columns}} FROM {{$pos}} WHERE {{.}};
+DELETE FROM {{$pos}} WHERE {{.}};
+{{else -}}
+WITH replaced AS (DELETE FROM {{$pos}} WHERE {{.}} RETURNING *)
+INSERT INTO {{$was}} ({{$columns}})
+SELECT {{$columns}} FROM replaced;
+{{end}}{{end -}}
+INSERT INTO {{$pos}} ({{$columns}}, agg_added)
+SELECT {{$columns}}, (SELECT load_seq FROM agg_run)
+FROM agg_positions;
+{{end}}
 
+{{define "position sums"}}
+{{$pos := .Work "_pos" -}}
 -- Sum the positions that stand, by the target's keys.
 CREATE TEMP TABLE agg_live AS
 SELECT
-    {{.Keys.Names}},{{range .Sums}}
-    SUM({{.Name}}) AS {{.Name}},{{end}}
+    {{(and_then (.Keys.From "k") .Sums).As}},
     COUNT(*) AS agg_count
-FROM {{$pos}} k WHERE {{.InPeriods "k"}} AND agg_replaced IS NULL
+FROM {{$pos}} k WHERE {{.InPeriods "k"}}
 GROUP BY {{.Keys.Ordinals}};
+{{.Analyze "agg_live" .Keys}}
 
 {{if .Mapped -}}
 CREATE TEMP TABLE agg_mapped AS
@@ -85,8 +122,8 @@ SELECT
     1 AS agg_mapped
 {{template "from" .}}
 GROUP BY {{.Keys.Ordinals}};
+{{.Analyze "agg_mapped" .Keys}}
 {{- end}}
-{{if not .Redshift}}ANALYZE agg_live{{if .Mapped}}, agg_mapped{{end}};{{end}}
 
 CREATE TEMP TABLE agg_batch AS
 SELECT
@@ -99,16 +136,14 @@ SELECT
 FROM agg_live b
 {{- else -}}
 FROM (
-    SELECT {{.Keys.Names}} FROM agg_positions
+    SELECT {{.Keys.Names}} FROM agg_keys
     UNION
-    SELECT {{.Keys.Names}} FROM {{$pos}} k WHERE {{.InPeriods "k"}} AND agg_replaced IS NOT NULL
+    SELECT {{.Keys.Names}} FROM {{.Work "_was"}} WHERE {{template "applies"}}
 ) b
 {{- end}}
 LEFT JOIN agg_live l ON {{.Keys.Equal "l" "b"}}
 {{- if .Mapped}}
 LEFT JOIN agg_mapped m ON {{.Keys.Equal "m" "b"}}
 {{- end}};
-{{- if not .Redshift}}
-ANALYZE agg_batch;
-{{- end}}
+{{.Analyze "agg_batch" .Keys}}
 {{end}}

@@ -23,6 +23,8 @@ SET LOCAL max_parallel_workers_per_gather = {{.Degree}};
 -- The work tables keep what the target cannot.
 {{range .WorkDDL}}{{.}};
 {{end}}
+-- Gather what there is to say. A note of level 'stop' ends the transaction.
+CREATE TEMP TABLE agg_notes (level VARCHAR(8), message VARCHAR(4000));
 {{template "decide" .}}
 {{if .Request.Redo}}{{template "undo" .}}{{end}}
 {{if .Positional}}{{template "positions" .}}{{else}}{{template "sums" .}}{{end}}
@@ -32,7 +34,7 @@ SET LOCAL max_parallel_workers_per_gather = {{.Degree}};
 {{template "record" .}}
 DROP TABLE agg_run, agg_notes, agg_stop, agg_batch, agg_rows
 {{- if or .Positional .Reclass}}, agg_periods{{end}}
-{{- if .Positional}}, agg_positions, agg_closing, agg_live{{if .Mapped}}, agg_mapped{{end}}{{end}};
+{{- if .Positional}}, agg_keys{{end}};
 {{end}}
 
 {{define "applies"}}(SELECT verdict FROM agg_run) = 'apply'{{end}}
@@ -69,8 +71,9 @@ WHERE {{template "applies"}}
 {{define "periods" -}}
 {{if or .Positional .Reclass -}}
 CREATE TEMP TABLE agg_periods AS SELECT DISTINCT {{or .Period "0"}} AS agg_period FROM {{.Scanned}};
+{{.Analyze "agg_periods" nil}}
 {{end -}}
-{{if not .Redshift}}ANALYZE {{.Scanned}} ({{.Keys.Names}}){{if or .Positional .Reclass}}, agg_periods{{end}};{{end}}
+{{.Analyze .Scanned .Keys}}
 {{- end}}
 
 {{define "sums"}}
@@ -156,8 +159,8 @@ DELETE FROM {{$sums}} USING agg_rows r WHERE {{.Keys.Equal $sums.Alias "r"}};
 INSERT INTO {{$sums}} ({{(and_then .Keys .Kept).Names}})
 SELECT {{(and_then .Keys .Kept).Names}}
 FROM agg_rows{{if .Reclass}} WHERE agg_action NOT IN ('delete', 'none'){{end}};
-{{range .SumsIndex}}{{.}};
 {{end -}}
+{{range .WorkIndex}}{{.}};
 {{end}}
 {{end}}
 
@@ -178,8 +181,10 @@ SELECT {{(and_then (.Keys.From "u") (.Restored .Kept)).Exprs}}
 FROM {{$undo}} u WHERE {{template "applies"}} AND agg_action = 'update';
 {{end -}}
 {{if .Positional -}}
-DELETE FROM {{.Work "_pos"}} WHERE agg_added = {{template "redone"}};
-UPDATE {{.Work "_pos"}} SET agg_replaced = NULL WHERE agg_replaced = {{template "redone"}};
+DELETE FROM {{.Work "_pos"}} WHERE agg_added = {{template "redone"}}{{with .Period}}
+  AND {{.}} IN (SELECT {{.}} FROM {{$undo}}){{end}};
+INSERT INTO {{.Work "_pos"}} ({{.PositionColumns.Names}})
+SELECT {{.PositionColumns.Names}} FROM {{.Work "_was"}} WHERE {{template "applies"}};
 {{end -}}
 DELETE FROM {{.Work "c_aggregation_totals"}} WHERE target_table_name = {{.Ledgered}} AND load_seq = {{template "redone"}};
 DELETE FROM {{.Work "c_aggregation_batches"}} WHERE target_table_name = {{.Ledgered}} AND load_seq = {{template "redone"}};

@@ -29,7 +29,7 @@ SELECT kind, row_key, detail FROM (
     CASE WHEN t.{{.Key}} IS NULL THEN 'the target has no such row' ELSE {{.Mismatch}} END AS detail
     FROM (
         SELECT {{(and_then (.Keys.From "k") .Expected).As}}
-        FROM {{if .Positional}}{{.Work "_pos"}} k WHERE agg_replaced IS NULL{{else}}{{.Work "_sums"}} k{{end}}
+        FROM {{if .Positional}}{{.Work "_pos"}}{{else}}{{.Work "_sums"}}{{end}} k
         GROUP BY {{.Keys.Ordinals}}
     ) e LEFT JOIN {{.Tgt}} t ON {{.Keys.Equal "t" "e"}}
 ) d WHERE detail IS NOT NULL
@@ -39,7 +39,7 @@ SELECT kind, row_key, detail FROM (
 UNION ALL
 SELECT 'extra', {{.Describe "t"}}, 'no batch has a position here'
 FROM {{.Tgt}} t
-LEFT JOIN {{.Work "_pos"}} k ON {{.Keys.Equal "k" "t"}} AND k.agg_replaced IS NULL
+LEFT JOIN {{.Work "_pos"}} k ON {{.Keys.Equal "k" "t"}}
 WHERE k.agg_item IS NULL{{with .Period}} AND t.{{.}} >= (SELECT MIN({{.}}) FROM {{$.Work "_pos"}}){{end}}
 {{- end}}
 ORDER BY 1, 2, 3
