@@ -18,6 +18,7 @@ CREATE SCHEMA ra_batch; CREATE SCHEMA ra_mart;
 CREATE TABLE ra_mart.w_product_d AS
 SELECT i::bigint AS row_wid, 'ITEM-' || i AS prod_it_num, i % 200::bigint AS prod_sc_wid, 'Y' AS current_flg FROM generate_series(1, 20000) i;
 ALTER TABLE ra_mart.w_product_d ADD PRIMARY KEY (row_wid);
+CREATE TABLE ra_mart.w_mcal_day_d AS SELECT d::bigint AS row_wid, DATE '2026-03-01' + d AS day_dt, (d + 6) / 7::bigint AS wk_wid FROM generate_series(1, 700) d;
 CREATE TABLE ra_batch.sls_it_lc_dy_tmp (prod_wid bigint, org_wid bigint, dt_wid bigint, sls_qty numeric(18,4),
 	sls_amt_lcl numeric(20,4), loc_exchange_rate numeric(22,7), price_amt numeric(20,4));
 CREATE SEQUENCE ra_mart.sls_seq;
@@ -29,9 +30,8 @@ CREATE TABLE by_hand_sums (dt_wid bigint, prod_sc_wid bigint, org_wid bigint, am
 	PRIMARY KEY (dt_wid, prod_sc_wid, org_wid));
 CREATE TABLE by_hand_ledger (batch_id text PRIMARY KEY, fingerprint numeric UNIQUE)`
 
-// retailByHand has the same checks, ledger and settings. It keeps nothing for a
-// redo or a verification.
-const retailByHand = `
+// retailLedger opens each hand-written script, with Millrace's settings, checks and ledger.
+const retailLedger = `
 BEGIN ISOLATION LEVEL REPEATABLE READ;
 LOCK by_hand IN SHARE ROW EXCLUSIVE MODE;
 SET LOCAL work_mem = '128MB'; SET LOCAL jit = off;
@@ -40,7 +40,10 @@ SELECT count(*) AS n, count(*) FILTER (WHERE loc_exchange_rate > 0) AS rated,
 	sum(hashint8extended(hash_record_extended(ROW(prod_wid, org_wid, dt_wid, sls_qty, sls_qty < 0, sls_amt_lcl, sls_amt_lcl < 0,
 		loc_exchange_rate, price_amt, price_amt < 0), 0), 0)) AS fingerprint
 FROM ra_batch.sls_it_lc_dy_tmp;
-INSERT INTO by_hand_ledger SELECT '%d', fingerprint FROM checked;
+INSERT INTO by_hand_ledger SELECT '%d', fingerprint FROM checked;`
+
+// retailByHand keeps nothing for a redo or a verification.
+const retailByHand = `
 CREATE TEMP TABLE batch ON COMMIT DROP AS
 SELECT coalesce(dt_wid, -1) AS dt_wid, coalesce(prod_sc_wid, -1) AS prod_sc_wid, coalesce(org_wid, -1) AS org_wid,
 	coalesce(sum(sls_qty), 0) AS quantity, coalesce(sum(sls_amt_lcl), 0) AS local, coalesce(sum(sls_amt_lcl / loc_exchange_rate), 0) AS amount,
@@ -77,51 +80,55 @@ func newRetailCase(b *testing.B) *retailCase {
 	return c
 }
 
-// stage fills the batch with 100,000 facts a day, from 50 locations: ten to a row of the target.
-func (c *retailCase) stage(firstDay, facts int) {
+// stage fills the batch with 2,000 facts a day from each location: ten to a row of the target.
+func (c *retailCase) stage(firstDay, facts, locations int) {
 	c.Exec(fmt.Sprintf(`TRUNCATE ra_batch.sls_it_lc_dy_tmp; INSERT INTO ra_batch.sls_it_lc_dy_tmp
-		SELECT 1 + i * 7919 %% 20000, i / 2000 %% 50, %d + i / 100000, 1 + i %% 7, i %% 9973 / 100.0, 1 + i / 2000 %% 5 / 10.0, nullif(i %% 101, 0)
-		FROM generate_series(0::bigint, %d) i`, firstDay, facts-1))
-	c.Exec("VACUUM ANALYZE ra_batch.sls_it_lc_dy_tmp, ra_mart.w_product_d")
+		SELECT 1 + i %% (2000 * %[3]d) * 7919 %% 20000, i / 2000 %% %[3]d, %[1]d + i / 2000 / %[3]d,
+			1 + i %% 7, i %% 9973 / 100.0, 1 + i / 2000 %% 5 / 10.0, nullif(i %% 101, 0)
+		FROM generate_series(0::bigint, %[2]d) i`, firstDay, facts-1, locations))
+	c.Exec("VACUUM ANALYZE ra_batch.sls_it_lc_dy_tmp, ra_mart.w_product_d, ra_mart.w_mcal_day_d")
 }
 
-func (c *retailCase) byHand() Lap {
+func (c *retailCase) byHand(script string) Lap {
 	c.batches++
-	return Time(func() { c.Exec(fmt.Sprintf(retailByHand, c.batches)) })
+	return Time(func() { c.Exec(fmt.Sprintf(retailLedger, c.batches) + script) })
 }
 
 // millrace times `millrace run` beside a worker, whose memory it reports.
-func (c *retailCase) millrace() Lap {
+func (c *retailCase) millrace(flags ...string) Lap {
 	c.batches++
 	worker := c.Worker()
 	var result job.Result
-	took := c.JSON(&result, 0, "run", "retail", "--batch", fmt.Sprint(c.batches)).Took
+	took := c.JSON(&result, 0, append([]string{"run", "retail", "--batch", fmt.Sprint(c.batches)}, flags...)...).Took
 	require.Equal(c.T, job.Completed, result.Status)
 	return Lap{took, worker.Stop(syscall.SIGTERM).PeakMB}
 }
 
 func BenchmarkRetailAgainstHandWrittenSQL(b *testing.B) {
 	c, facts := newRetailCase(b), Scaled(5_000_000)
-	c.stage(1, facts)
+	c.stage(1, facts, 50)
 	Race(fmt.Sprintf("aggregate: %d fact rows into subclass, location and day", facts),
 		Entrant{"Hand-written SQL", func() Lap {
 			c.Exec("TRUNCATE by_hand, by_hand_sums, by_hand_ledger; CHECKPOINT")
-			return c.byHand()
+			return c.byHand(retailByHand)
 		}},
 		Entrant{"Millrace", func() Lap {
 			c.Exec(`TRUNCATE ra_mart.sls_sc_lc_dy_a, ra_batch.c_load_dates;
 				DROP TABLE IF EXISTS ra_batch.sls_sc_lc_dy_a_sums, ra_batch.sls_sc_lc_dy_a_undo; CHECKPOINT`)
 			return c.millrace()
 		}})
-	const contents = "SELECT count(*), sum(hashtext((integration_id, sls_qty, sls_amt_lcl, sls_amt, price_amt)::text)) FROM "
-	require.Equal(b, c.Rows(contents+"by_hand"), c.Rows(contents+"ra_mart.sls_sc_lc_dy_a"))
+	require.Equal(b, c.contents("by_hand"), c.contents("ra_mart.sls_sc_lc_dy_a"))
+}
+
+func (c *retailCase) contents(table string) []string {
+	return c.Rows("SELECT count(*), sum(hashtext((integration_id, sls_qty, sls_amt_lcl, sls_amt, price_amt)::text)) FROM " + table)
 }
 
 func BenchmarkRetailDailyBatch(b *testing.B) {
 	facts, past := Scaled(100_000), Scaled(3_000_000)
 	daily := func(past int) Entrant {
 		c, day := newRetailCase(b), 1
-		c.stage(day, facts)
+		c.stage(day, facts, 50)
 		c.millrace()
 		c.Exec(fmt.Sprintf(`
 			INSERT INTO ra_mart.sls_sc_lc_dy_a SELECT -i, -2 - i / 10000, i / 50 %% 200, i %% 50, 1, 1, 1, 1, i, now(), now() FROM generate_series(1, %d) i;
@@ -129,7 +136,7 @@ func BenchmarkRetailDailyBatch(b *testing.B) {
 		c.Exec("VACUUM ANALYZE ra_mart.sls_sc_lc_dy_a, ra_batch.sls_sc_lc_dy_a_sums")
 		return Entrant{fmt.Sprintf("Millrace, target with %d earlier rows", past), func() Lap {
 			day++
-			c.stage(day, facts)
+			c.stage(day, facts, 50)
 			c.Exec("UPDATE ra_batch.sls_it_lc_dy_tmp SET dt_wid = dt_wid - 1 WHERE org_wid < 5") // late sales
 			return c.millrace()
 		}}

@@ -1,0 +1,144 @@
+package bench
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace-etl/millrace/dev/chaos"
+)
+
+// retailShape is an input that the aggregates were not tuned to.
+type retailShape struct {
+	name  string
+	facts int
+	// prepare is SQL that changes the model, once a first batch is staged.
+	prepare string
+	// reclassifies has the facts booked, and a hundredth of the items moved before each run.
+	reclassifies bool
+	// scanned is a table that the job has to read whole, beside its source.
+	scanned string
+	latency time.Duration
+}
+
+// withNumbers joins n copies of a text, with @ for each one's number.
+func withNumbers(n int, text, separator string) string {
+	parts := make([]string, n)
+	for i := range parts {
+		parts[i] = strings.ReplaceAll(text, "@", fmt.Sprint(i))
+	}
+	return strings.Join(parts, separator)
+}
+
+func retailShapes() []retailShape {
+	const config, target = "ra_batch.w_rtl_aggregation_daily_tmp", "ra_mart.sls_sc_lc_dy_a"
+	n := Scaled(300_000)
+	return []retailShape{
+		{name: "Reference sales", facts: n},
+		{name: "Positional facts", facts: n, prepare: "UPDATE " + config + " SET positional_ind = 'Y'"},
+		{name: "200 measures", facts: n / 15, prepare: "ALTER TABLE ra_batch.sls_it_lc_dy_tmp " + withNumbers(196, "ADD m@_amt numeric(20,4) DEFAULT @1.25", ", ") +
+			"; ALTER TABLE " + target + " " + withNumbers(196, "ADD m@_amt numeric(20,4)", ", ")},
+		{name: "20 targets of 200 rows", facts: n / 6, prepare: "DELETE FROM " + config + ";" + withNumbers(20, `
+			CREATE TABLE ra_mart.t@_dy_a (LIKE `+target+`); ALTER TABLE ra_mart.t@_dy_a DROP org_wid, ADD PRIMARY KEY (dt_wid, prod_sc_wid);
+			INSERT INTO `+config+` VALUES ('sls_it_lc_dy_tmp', 't@_dy_a', 'SC', NULL, 'sls_seq', 'price_amt', 'dt_wid, prod_sc_wid', NULL, 'Y')`, ";")},
+		{name: "One hot key", facts: n, prepare: "UPDATE ra_mart.w_product_d SET prod_sc_wid = 1; UPDATE " + config + " SET sp_mapping = 'org_wid=0'"},
+		{name: "No index on the target", facts: n, scanned: target, prepare: fmt.Sprintf(`ALTER TABLE %s DROP CONSTRAINT sls_sc_lc_dy_a_pkey;
+			INSERT INTO %[1]s SELECT -i, -2 - i / 10000, i / 50 %% 200, i %% 50, 1, 1, 1, 1, i, now(), now() FROM generate_series(1, %d) i`, target, n)},
+		{name: "A reclassification", facts: n, reclassifies: true, prepare: `
+			CREATE TABLE ra_mart.facts AS TABLE ra_batch.sls_it_lc_dy_tmp; UPDATE ` + config + ` SET aggregation_type = 'SC_ASIS';
+			INSERT INTO ` + config + ` SELECT 'facts', tgt_table, 'SC_REC_ASIS', NULL, seq_name, avg_columns, pk_columns, NULL, 'Y' FROM ` + config},
+		{name: "20 ms to the database", facts: n, latency: 20 * time.Millisecond},
+	}
+}
+
+// entrant times a run for each GB of the source, read once for each target, and of the targets' rows that it changes.
+func (s retailShape) entrant(b *testing.B) Entrant {
+	c, day, locations := newRetailCase(b), 1, 1+s.facts/2000
+	c.stage(day, s.facts, locations)
+	c.Exec(s.prepare)
+	c.millrace()
+	if s.latency > 0 {
+		chaos.Interpose(c.Project, "DB_URL").Delay(s.latency)
+	}
+	size := func(rows string) (bytes float64) {
+		require.NoError(b, c.DB.QueryRow(b.Context(), "SELECT coalesce(sum(pg_column_size(r.*)), 0)::float FROM "+rows).Scan(&bytes))
+		return bytes
+	}
+	return Entrant{s.name, func() Lap {
+		source, flags := "ra_batch.sls_it_lc_dy_tmp", []string(nil)
+		if day++; s.reclassifies {
+			source, flags = "ra_mart.facts", []string{"--reclass"}
+			c.Exec("TRUNCATE ra_batch.sls_it_lc_dy_tmp; UPDATE ra_mart.w_product_d SET prod_sc_wid = prod_sc_wid + 1 WHERE row_wid % 101 = 0")
+			c.Exec("VACUUM ANALYZE ra_mart.facts")
+		} else {
+			c.stage(day, s.facts, locations)
+		}
+		began := c.Rows("SELECT localtimestamp")[0]
+		lap, read, bytes := c.millrace(flags...), size(source+" r"), 0.0
+		for _, target := range c.Rows("SELECT DISTINCT tgt_table FROM ra_batch.w_rtl_aggregation_daily_tmp") {
+			bytes += read + size(fmt.Sprintf("ra_mart.%s r WHERE w_update_dt > '%s'", target, began))
+		}
+		if s.scanned != "" {
+			bytes += size(s.scanned + " r")
+		}
+		return Lap{time.Duration(float64(lap.Took) * 1e9 / bytes), lap.PeakMB}
+	}}
+}
+
+func BenchmarkRetailShapes(b *testing.B) {
+	var entrants []Entrant
+	for _, s := range retailShapes() {
+		entrants = append(entrants, s.entrant(b))
+	}
+	Race("aggregate: other inputs, for each GB read or written", entrants...)
+}
+
+// retailPast copies the first batch's traces, with no effect on its totals.
+const retailPast = `
+INSERT INTO ra_batch.c_aggregation_batches
+SELECT target_table_name, 1 + i, package_name, 'past ' || i, md5(i::text), '', 1, 1, load_date, md5(i::text) FROM ra_batch.c_aggregation_batches, generate_series(1, %[1]d) i;
+INSERT INTO ra_batch.c_aggregation_totals
+SELECT target_table_name, 1 + i, 'dt_wid ' || -i / 30, column_name, 0 FROM ra_batch.c_aggregation_totals, generate_series(1, %[1]d) i;
+INSERT INTO ra_batch.c_load_dates
+SELECT package_name, target_table_name, 'past ' || i, load_status, load_date FROM ra_batch.c_load_dates, generate_series(1, %[1]d) i;
+CREATE TEMP TABLE past ON COMMIT DROP AS SELECT r.*, i FROM (SELECT * FROM millrace.runs ORDER BY queued_at DESC LIMIT 1) r, generate_series(1, %[1]d) i;
+UPDATE past SET execution_id = 'past ' || i, run_id = 'past ' || i, workflow_id = 'past ' || i, queued_at = queued_at - i * interval '1 hour';
+ALTER TABLE past DROP i;
+INSERT INTO millrace.runs TABLE past;
+ANALYZE`
+
+// BenchmarkRetailLongPast times the commands after one batch, and after 100,000 into the same target.
+func BenchmarkRetailLongPast(b *testing.B) {
+	pasts := []int{0, Scaled(100_000)}
+	races := map[string][]Entrant{}
+	commands := []string{"run", "verify", "plan", "status", "rejects"}
+	for _, past := range pasts {
+		c, day := newRetailCase(b), 1
+		c.stage(day, 100_000, 50)
+		c.millrace()
+		c.Exec(fmt.Sprintf(retailPast, past))
+		c.Worker()
+		for _, command := range commands {
+			races[command] = append(races[command], Entrant{fmt.Sprintf("%s, after %d more runs", command, past), func() Lap {
+				args := []string{command, "retail"}
+				switch command {
+				case "run":
+					day++
+					c.stage(day, 100_000, 50)
+					args = append(args, "--batch", fmt.Sprint("day ", day))
+				case "status":
+					args = args[:1]
+				}
+				out := c.Command(args...)
+				require.Zero(b, out.Code, out.Stdout+out.Stderr)
+				return Lap{Took: out.Took}
+			}})
+		}
+	}
+	for _, command := range commands {
+		Race("aggregate: "+command+" with a long past", races[command]...)
+	}
+}
