@@ -12,7 +12,7 @@ func init() {
 	register(registration[aggregate.Settings]{
 		name:       "aggregate",
 		defaults:   func() aggregate.Settings { return aggregate.Settings{Mode: "B"} },
-		flags:      []string{"table", "mode", "batch", "redo", "reclass", "force", "allow-deletes", "output"},
+		flags:      []string{"table", "mode", "batch", "redo", "reclass", "force", "allow-deletes", "output", "repair"},
 		run:        workflows.Aggregate,
 		verify:     workflows.VerifyAggregate,
 		activities: func(pool *connect.Pool) any { return &retail.Activities{Pool: pool} },

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/millrace-etl/millrace/internal/aggregate"
+	"github.com/millrace-etl/millrace/internal/connect"
 	"github.com/millrace-etl/millrace/internal/job"
 	"github.com/millrace-etl/millrace/internal/objects"
 	"github.com/millrace-etl/millrace/internal/rollup"
@@ -75,6 +76,14 @@ func (a *Activities) record(ctx context.Context, m rollup.Mart, snapshot rollup.
 	}
 	request := aggregate.RequestOf(in.Task)
 	return m.Log(ctx, snapshot, aggregate.RowOf(snapshot.Rows, in.Target, request), request.Batch, slices.Concat(in.Messages, failures))
+}
+
+func reachOutput(ctx context.Context, pool *connect.Pool, task Task) error {
+	store, err := pool.S3()
+	if err != nil {
+		return err
+	}
+	return store.Reach(ctx, task.Settings.Output)
 }
 
 type file struct{ extension, content string }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/millrace-etl/millrace/internal/aggregate"
 	"github.com/millrace-etl/millrace/internal/connect"
-	"github.com/millrace-etl/millrace/internal/rollup"
 )
 
 // Inspector implements job.Inspector.
@@ -24,45 +23,15 @@ func NoTargets(task Task) string {
 	return fmt.Sprintf("no %s target is configured; add a row to %s.%s", sort, task.Settings.Schemas.Batch, aggregate.ConfigTable)
 }
 
-// scriptsOf generates the scripts of a request, and gathers the faults of all of them.
-func scriptsOf(snapshot rollup.Snapshot, request aggregate.Request) (scripts []aggregate.Script, err error) {
-	targets, err := aggregate.Targets(snapshot.Rows, request)
-	for _, target := range targets {
-		script, failure := snapshot.Script(target.Name, request)
-		if err = errors.Join(err, failure); failure == nil {
-			scripts = append(scripts, script)
-		}
-	}
-	return scripts, err
-}
-
-// everyScript generates the daily scripts, and then those of the reclassification.
-func everyScript(snapshot rollup.Snapshot, request aggregate.Request) ([]aggregate.Script, error) {
-	daily, dailyErr := scriptsOf(snapshot, request)
-	request.Reclass = true
-	reclass, reclassErr := scriptsOf(snapshot, request)
-	if request.Table != "" && len(daily)+len(reclass) > 0 {
-		return append(daily, reclass...), nil // it need not have both
-	}
-	if request.Table != "" || dailyErr != nil && reclassErr != nil && dailyErr.Error() == reclassErr.Error() {
-		reclassErr = nil
-	}
-	return append(daily, reclass...), errors.Join(dailyErr, reclassErr)
-}
-
 // Check implements job.Inspector.
 func (i Inspector) Check(ctx context.Context, task Task) ([]string, error) {
 	m, snapshot, err := read(ctx, i.Pool, task, "")
 	if err != nil {
 		return nil, err
 	}
-	store, err := i.Pool.S3()
-	if err == nil {
-		err = store.Reach(ctx, task.Settings.Output)
-	}
 	warnings, paramsErr := m.StrayParams(ctx, snapshot)
 	scripts, scriptsErr := everyScript(snapshot, aggregate.RequestOf(task))
-	faults := []error{err, paramsErr, scriptsErr}
+	faults := []error{reachOutput(ctx, i.Pool, task), paramsErr, scriptsErr}
 	for _, script := range scripts {
 		missing, err := m.Audit(ctx, snapshot, script)
 		faults, warnings = append(faults, err), append(warnings, missing...)

@@ -74,11 +74,7 @@ func (a *Activities) InspectAggregateTables(ctx context.Context, in Worklist) ([
 	if targets, _ := aggregate.Targets(snapshot.Rows, request); !reflect.DeepEqual(targets, in.Targets) {
 		return nil, errEdited
 	}
-	store, err := a.Pool.S3()
-	if err == nil {
-		err = store.Reach(ctx, in.Settings.Output)
-	}
-	if err != nil {
+	if err := reachOutput(ctx, a.Pool, in.Task); err != nil {
 		return nil, err
 	}
 	var faults []error

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/millrace-etl/millrace/internal/aggregate"
 	"github.com/millrace-etl/millrace/internal/job"
@@ -35,6 +33,9 @@ func (a *Activities) VerifyAggregates(ctx context.Context, task Task) (job.Resul
 		case len(found) == rollup.MaxDifferences:
 			result.Notes = append(result.Notes, fmt.Sprintf("%s: only the first %d differences are counted", script.Row.Target(), len(found)))
 		}
+		if len(found) > 0 {
+			result.Notes = append(result.Notes, remedy(task, snapshot, script.Row.Target()))
+		}
 		result.Read, result.Unchanged = result.Read+compared, result.Unchanged+compared
 		differences = append(differences, found...)
 		job.Advance(ctx, int(compared))
@@ -53,12 +54,11 @@ func (a *Activities) VerifyAggregates(ctx context.Context, task Task) (job.Resul
 	return result, err
 }
 
-// oneForEachTarget keeps a target's daily script where it has both.
-func oneForEachTarget(scripts []aggregate.Script) (kept []aggregate.Script) {
-	for _, script := range scripts {
-		if !slices.ContainsFunc(kept, func(s aggregate.Script) bool { return strings.EqualFold(s.Row.Target(), script.Row.Target()) }) {
-			kept = append(kept, script)
-		}
+// remedy says how to rebuild a target. Only one with a reclassification row names its facts.
+func remedy(task Task, snapshot rollup.Snapshot, target string) string {
+	run := fmt.Sprintf("millrace run %s --table %s", task.Run.Pipeline, target)
+	if aggregate.RowOf(snapshot.Rows, target, aggregate.Request{Reclass: true}).Reclass() {
+		return fmt.Sprintf("%s: to recompute it from the facts, use `%s --reclass --force`", target, run)
 	}
-	return kept
+	return fmt.Sprintf("%s: to rebuild it, empty it, delete its rows from C_LOAD_DATES, stage all its facts and use `%s`", target, run)
 }

@@ -149,7 +149,7 @@ func TestFaultsAreFiledAndMendedByRetry(t *testing.T) {
 func TestCheckNamesTheGrantsThatARunNeeds(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, "postgres")
-	s.s3 = s.Bucket()
+	s.Bucket()
 	s.dailyTarget("sls_qty bigint")
 	s.stage("(1, 1, 1, 4)")
 	user := s.User("a-password")
@@ -164,4 +164,29 @@ func TestCheckNamesTheGrantsThatARunNeeds(t *testing.T) {
 	s.Exec(strings.ReplaceAll("GRANT DELETE ON ra_mart.sls_sc_lc_dy_a TO @; GRANT SELECT ON ra_mart.w_product_d TO @", "@", user))
 	s.run(0, "--worker")
 	s.expect(daily, "sls_qty", "4")
+}
+
+func TestVerifyNamesTheRunThatRepairs(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "postgres")
+	s.serve()
+	s.dailyTarget("sls_qty bigint")
+	s.asIsTargets()
+	s.stage("(1, 1, 1, 4), (3, 1, 1, 6)")
+	s.book()
+	s.run(0, "--batch", "b1")
+	s.run(0, "--reclass")
+	s.Exec("UPDATE ra_mart." + daily + " SET sls_qty = 1; DELETE FROM ra_mart." + classes + " WHERE prod_cl_wid = 21")
+	require.Contains(t, s.capped(2, "verify", pipeline, "--repair"), "verify without it names the run")
+
+	notes := s.Result(3, "verify", pipeline).Notes
+	require.Len(t, notes, 2)
+	require.Contains(t, notes[1], "empty it, delete its rows from C_LOAD_DATES, stage all its facts")
+	s.Exec("TRUNCATE ra_mart." + daily + "; DELETE FROM ra_batch.c_load_dates WHERE target_table_name = '" + daily + "'")
+	for _, note := range notes {
+		s.Result(0, strings.Fields(strings.Split(note, "`")[1])[1:]...)
+	}
+	s.Result(0, "verify", pipeline)
+	s.expect(daily, "prod_sc_wid, sls_qty", "11|4", "12|6")
+	s.expect(classes, "prod_cl_wid, sls_qty", "21|4", "22|6")
 }

@@ -18,7 +18,7 @@ import (
 func underFire(t *testing.T, server string, reclassifies bool) chaos.Subject {
 	s := newShop(t, server, chaos.Retry)
 	s.Exec("ALTER DATABASE " + s.Name + " RESET synchronous_commit")
-	s.s3 = s.Bucket()
+	s.Bucket()
 	version, kinds := "sold", []string{"SC"}
 	if reclassifies {
 		version, kinds = "cur", []string{"SC_ASIS", "SC_REC_ASIS"}

@@ -117,3 +117,18 @@ func TestFactsThatLackABatchOfAveragesStopAReclassification(t *testing.T) {
 		s.expect(weekly, "prod_sc_wid, price_amt", "12|5.00")
 	})
 }
+
+func TestAPositionForAllLocationsYieldsOnlyToLaterOnes(t *testing.T) {
+	onBoth(t, func(_ *testing.T, s *shop) {
+		s.Exec("CREATE TABLE ra_mart.inv_it_dy_a AS SELECT * FROM (VALUES (1, 5, 70), (3, 5, 30)) v (prod_wid, dt_wid, sls_qty)")
+		s.target(weekly, "SC_ASIS", "prod_sc_wid,wk_wid", "sls_qty bigint", "positional_ind: Y")
+		s.configure(weekly, "SC_REC_ASIS", "prod_sc_wid,wk_wid", "positional_ind: Y", "src_table: inv_it_dy_a")
+		s.apply(weekly, reclass("r"))
+		s.stage("(1, 1, 4, 8), (3, 1, 6, 2), (3, 2, 6, 1)")
+		s.apply(weekly, batch("b1"))
+		s.expect(weekly, "prod_sc_wid, sls_qty", "11|70", "12|3")
+		s.stage("(1, 1, 5, 8)")
+		s.apply(weekly, redo("b1"))
+		s.expect(weekly, "prod_sc_wid, sls_qty", "11|8", "12|30")
+	})
+}

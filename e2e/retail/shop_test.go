@@ -5,11 +5,10 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-etl/millrace/dev/redshift"
@@ -40,7 +39,6 @@ type shop struct {
 	// standIn is nil on PostgreSQL.
 	standIn *redshift.Server
 	url     string
-	s3      *s3.Client
 }
 
 // onBoth runs a test on each server.
@@ -86,21 +84,16 @@ pipelines:
 
 // serve makes the bucket and starts a worker, for the tests that drive the binary.
 func (s *shop) serve() *rig.Process {
-	s.s3 = s.Bucket()
+	s.Bucket()
 	return s.Worker()
 }
 
 // file returns an output file, or "absent".
 func (s *shop) file(name string) string {
-	reply, err := s.s3.GetObject(s.T.Context(), &s3.GetObjectInput{Bucket: &s.Name, Key: new("aggregates/" + name)})
-	if err != nil {
-		require.ErrorContains(s.T, err, "NoSuchKey")
-		return "absent"
+	if key := "aggregates/" + name; slices.Contains(s.Keys(key), key) {
+		return s.Object(key)
 	}
-	defer reply.Body.Close()
-	content, err := io.ReadAll(reply.Body)
-	require.NoError(s.T, err)
-	return string(content)
+	return "absent"
 }
 
 // target creates a table, and configures it. Each of more is "column: value".

@@ -4,6 +4,7 @@ package retail_test
 
 import (
 	"fmt"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,7 +18,7 @@ func TestSlowCrashes(t *testing.T) {
 
 func TestSlowTheLargestConfigurationRuns(t *testing.T) {
 	s := newShop(t, "postgres")
-	s.serve()
+	worker := s.serve()
 	for i := range 500 {
 		s.target(fmt.Sprint("t", i), "SC", "prod_sc_wid", "sls_qty bigint")
 	}
@@ -27,4 +28,5 @@ func TestSlowTheLargestConfigurationRuns(t *testing.T) {
 	events := len(s.History(s.Execution(result.WorkflowID)).GetEvents())
 	t.Log(events, "events")
 	require.Less(t, events, 13_000)
+	require.Less(t, worker.Stop(syscall.SIGTERM).PeakMB, 256.0)
 }

@@ -18,7 +18,7 @@ func (p *plan) weighted() (averages []measure) {
 func (p *plan) firstAverage(condition func(measure) string) string {
 	var cases []string
 	for _, m := range p.weighted() {
-		cases = append(cases, condition(m)+" THEN "+p.Literal(m.Name))
+		cases = append(cases, condition(m)+" THEN "+cast(p.Literal(m.Name), "VARCHAR(64)"))
 	}
 	return firstOf(cases)
 }
@@ -29,7 +29,7 @@ func (p *plan) Weightless() string {
 		return ""
 	}
 	return p.firstAverage(func(m measure) string {
-		return fmt.Sprintf("r.%s IS NOT NULL AND r.%s IS NULL", oldName(m.quoted()), oldName(m.prefixed("n_")))
+		return fmt.Sprintf("t.%s IS NOT NULL AND k.%s IS NULL", m.quoted(), m.prefixed("n_"))
 	})
 }
 

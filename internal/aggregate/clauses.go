@@ -67,12 +67,9 @@ func (p *plan) Mixed() string {
 	return firstOf(cases)
 }
 
-// adds reports whether a batch adds to what the target holds.
-func (p *plan) adds() bool { return !p.Positional && !p.Reclass() }
-
 // soFar is a sum or a count of the batch, with that of the batches before.
 func (p *plan) soFar(m measure, prefix string) string {
-	if !p.adds() {
+	if p.Positional || p.Reclass() {
 		return "b." + m.prefixed(prefix)
 	}
 	earlier := []string{"k." + m.prefixed(prefix)}
@@ -153,26 +150,6 @@ func (p *plan) Others() (fs fields) {
 	}
 	return fs
 }
-
-// Old is a key's row in the target and the work table, before the batch.
-func (p *plan) Old() fields {
-	fs := slices.Concat(p.Others().From("t"), p.Kept().From("k"))
-	for i := range fs {
-		fs[i].Name = oldName(fs[i].Name)
-	}
-	return fs
-}
-
-// Restored reads the columns from the undo table.
-func (p *plan) Restored(fs fields) fields {
-	restored := slices.Clone(fs)
-	for i := range restored {
-		restored[i].Expr = oldName(restored[i].Name)
-	}
-	return restored
-}
-
-func oldName(quoted string) string { return `"old_` + strings.ToLower(quoted[1:]) }
 
 // Updates are written to a row that the target has.
 func (p *plan) Updates() fields { return slices.Concat(p.Values().From("r"), p.touches) }

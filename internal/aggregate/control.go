@@ -52,7 +52,7 @@ func (c Catalog) controlTables() []ownTable {
 		declare(ParamTable, "", "scenario_name"+name, "param_name"+name, "param_value"+list),
 		declare(StatusTable, "", "package_name"+name, "target_table_name"+name, "batch_id"+name, "load_status"+name, "load_date TIMESTAMP"),
 		declare(MessageTable, "", "package_name"+name, "tgt_table"+name, "batch_id"+name, "msg_type"+name, "message"+list, "w_insert_dt TIMESTAMP"),
-		declare(LedgerTable, "target_table_name", "target_table_name"+name, "load_seq INTEGER", "package_name"+name, "batch_id"+name,
+		declare(LedgerTable, "target_table_name, load_seq", "target_table_name"+name, "load_seq INTEGER", "package_name"+name, "batch_id"+name,
 			"fingerprint"+name, "hierarchy"+name, "source_rows BIGINT", "target_rows BIGINT", "load_date TIMESTAMP", "run_id"+name),
 		declare(totalsTable, "target_table_name", "target_table_name"+name, "load_seq INTEGER", "period_key"+name, "column_name"+name,
 			"total "+dialect{c.Dialect}.Exact()),

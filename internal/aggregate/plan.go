@@ -56,6 +56,7 @@ func newPlan(r rule, catalog Catalog, renames map[string]string) (*plan, error) 
 	}
 	if len(p.errs) == 0 {
 		p.checkGrain()
+		p.checkWidth()
 	}
 	return p, errors.Join(p.errs...)
 }
@@ -85,6 +86,15 @@ func (p *plan) checkTables() {
 		p.failf("SRC_TABLE %s is dated by week, and attribute aggregation needs a source at _IT_LC_DY_TMP level", p.source.Name)
 	default:
 		p.datedBy = dates[i]
+	}
+}
+
+// maxWidth lets a row of ordinary numbers, with what is kept beside it, fit a page of PostgreSQL.
+const maxWidth = 700
+
+func (p *plan) checkWidth() {
+	if width := len(p.target.Columns) + len(p.Kept()); width > maxWidth {
+		p.failf("it has %d columns, where a rounded sum counts twice and an average three times, and the limit is %d; split it into several targets", width, maxWidth)
 	}
 }
 
@@ -167,6 +177,16 @@ func (p *plan) keyOf(r role) (key, bool) {
 	return p.keyWith(func(from operand) bool { return from.role == r })
 }
 
+func (p *plan) keyedBy(o operand) bool {
+	_, ok := p.keyWith(func(from operand) bool { return from.sql == o.sql })
+	return ok
+}
+
+func (p *plan) keyedByLocation() bool {
+	location, located := p.location()
+	return located && p.keyedBy(location)
+}
+
 // period returns the key of the day, or else the week.
 func (p *plan) period() (key, bool) {
 	if k, ok := p.keyOf(dayRole); ok {
@@ -177,20 +197,15 @@ func (p *plan) period() (key, bool) {
 
 // checkGrain holds the keys against the type and the table's name.
 func (p *plan) checkGrain() {
-	keyedBy := func(o operand) bool {
-		_, ok := p.keyWith(func(from operand) bool { return from.sql == o.sql })
-		return ok
-	}
-	if level := "prod_" + p.level + "_wid"; p.hierarchical() && !keyedBy(p.parent(level)) {
+	if level := "prod_" + p.level + "_wid"; p.hierarchical() && !p.keyedBy(p.parent(level)) {
 		p.failf("a target of type %s needs %s, or PROD_DH_WID, in PK_COLUMNS", p.Type, strings.ToUpper(level))
 	}
 	if _, ok := p.keyOf(seasonRole); p.level == "sn" && !ok {
 		p.failf("a target of type SN needs SEASON_WID in PK_COLUMNS")
 	}
 	name := strings.ToUpper(p.target.Name)
-	location, located := p.location()
 	switch _, daily := p.keyOf(dayRole); {
-	case daily && located && keyedBy(location) && !strings.Contains(name, "_LC_DY_"):
+	case daily && p.keyedByLocation() && !strings.Contains(name, "_LC_DY_"):
 		p.failf("the name of a target at day and location level must contain _LC_DY_")
 	case daily && !strings.Contains(name, "_DY_"):
 		p.failf("the name of a target at day level must contain _DY_")
@@ -200,7 +215,7 @@ func (p *plan) checkGrain() {
 	if _, weekly := p.keyOf(weekRole); p.Positional && p.datedBy == "wk_wid" && !weekly {
 		p.failf("%s holds a position for each week, and they do not add up; list WK_WID in PK_COLUMNS", p.source.Name)
 	}
-	if p.Positional && !located && strings.Contains(strings.ToUpper(p.source.Name), "_LC_") {
+	if p.Positional && !p.Located() && strings.Contains(strings.ToUpper(p.source.Name), "_LC_") {
 		p.failf("positions are kept by location, and %s has no ORG_WID; give its name under rename", p.source.Name)
 	}
 }

@@ -64,9 +64,9 @@ func (p *plan) Holder() fields {
 	return fs
 }
 
-// Place is the Holder, with the location if the source has one.
+// Place is the Holder, with the location where that tells its positions apart.
 func (p *plan) Place() fields {
-	if p.Located() {
+	if p.Finer() {
 		return append(p.Holder(), field{Name: "agg_location"})
 	}
 	return p.Holder()
@@ -75,10 +75,11 @@ func (p *plan) Place() fields {
 // Replaced are the conditions that a known position gives way to one of the batch.
 // One that stands for all of an item's locations gives way to any.
 func (p *plan) Replaced(alias string) []string {
-	meets := func(on fields) string {
-		return fmt.Sprintf("%s\n  AND EXISTS (SELECT 1 FROM agg_positions b WHERE %s)", p.InPeriods(alias), on.Equal(alias, "b"))
+	meets := func(on fields) string { // without DISTINCT, many rows at one place could cost their square
+		return fmt.Sprintf("%s\n  AND EXISTS (SELECT 1 FROM (SELECT DISTINCT %s FROM agg_positions) b\n    WHERE %s)",
+			p.InPeriods(alias), on.Names(), on.Equal(alias, "b"))
 	}
-	if p.Located() {
+	if p.Finer() {
 		return []string{meets(p.Place()), "agg_location IS NULL AND " + meets(p.Holder())}
 	}
 	return []string{meets(p.Place())}
@@ -89,6 +90,9 @@ func (p *plan) Located() bool {
 	_, located := p.location()
 	return located
 }
+
+// Finer reports whether the source has a location that the target's keys lack.
+func (p *plan) Finer() bool { return p.Located() && !p.keyedByLocation() }
 
 // Unlocated reports whether an item's last day in a batch is picked with no
 // regard to location, which is right only if it has one position a day.

@@ -33,16 +33,25 @@ func (r Row) kind() string {
 // Reclass reports whether the row runs with --reclass.
 func (r Row) Reclass() bool { return strings.Contains(r.kind(), "_REC") }
 
+const (
+	dailyPackage     = "PLP_RETAILAGGREGATIONDAILY"
+	reclassPackage   = "PLP_RETAILAGGREGATIONRECLASS"
+	attributePackage = "PLP_RETAILATTRAGGREGATIONDAILY"
+)
+
+// Packages lists all that Package returns.
+var Packages = []string{dailyPackage, reclassPackage, attributePackage}
+
 // Package returns the row's PACKAGE_NAME in C_LOAD_DATES, which is also its
 // SCENARIO_NAME in C_ODI_PARAM.
 func (r Row) Package() string {
 	switch {
 	case r.Reclass():
-		return "PLP_RETAILAGGREGATIONRECLASS"
+		return reclassPackage
 	case strings.TrimSpace(r.AttributeKey) != "":
-		return "PLP_RETAILATTRAGGREGATIONDAILY"
+		return attributePackage
 	}
-	return "PLP_RETAILAGGREGATIONDAILY"
+	return dailyPackage
 }
 
 var types = []string{"SC", "CL", "DP", "SC_ASIS", "CL_ASIS", "DP_ASIS", "SN", "IT", "SC_REC_ASIS", "CL_REC_ASIS", "DP_REC_ASIS"}

@@ -61,6 +61,10 @@ func (s *Settings) Resolve(f *config.File, in job.Input) (err error) {
 	if len(in.Batch) > maxBatchID || in.Batch != strings.TrimSpace(in.Batch) || strings.ContainsFunc(in.Batch, unicode.IsControl) {
 		return fmt.Errorf("batch %q: use up to %d bytes, with no control characters and no spaces at the ends", in.Batch, maxBatchID)
 	}
+	if in.Repair {
+		return errors.New("--repair does not apply to aggregates, as the ledger cannot tell which row of a period is wrong; " +
+			"verify without it names the run that rebuilds each target from its facts")
+	}
 	if in.Redo && in.Reclass {
 		return errors.New("--redo does not go with --reclass; redo the batch first")
 	}

@@ -134,4 +134,4 @@ func (c Column) lower() string { return strings.ToLower(c.Name) }
 func (c Column) quoted() string { return postgres.Ident(c.Name) }
 
 // prefixed names a work table's column that belongs to this one.
-func (c Column) prefixed(prefix string) string { return postgres.Ident(prefix + c.lower()) }
+func (c Column) prefixed(prefix string) string { return postgres.Ident("agg_" + prefix + c.lower()) }

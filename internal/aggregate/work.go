@@ -40,7 +40,7 @@ func (p *plan) lastingTables() []ownTable {
 
 // redoTables hold what the latest batch replaced.
 func (p *plan) redoTables() []ownTable {
-	undo := p.workTable(undoEnding, "", p.Keys(), fields{{Name: "agg_action", Type: "VARCHAR(8)"}}, p.Old())
+	undo := p.workTable(undoEnding, "", p.Keys(), fields{{Name: "agg_action", Type: "VARCHAR(8)"}}, p.Others(), p.Kept())
 	switch {
 	case p.Reclass():
 		return nil

@@ -43,7 +43,7 @@ func (m Mart) Audit(ctx context.Context, s Snapshot, script aggregate.Script) (w
 }
 
 func (m Mart) missingIndexes(ctx context.Context, needs aggregate.Needs) (warnings []string, err error) {
-	rows, _ := m.DB.Query(ctx, `
+	rows := m.query(ctx, `
 		SELECT lower(a.attname) FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[0]
 		WHERE i.indrelid = to_regclass($1) AND i.indisvalid AND i.indpred IS NULL`, needs.Target.String())
 	leading, err := pgx.CollectRows(rows, pgx.RowTo[string])
@@ -56,5 +56,28 @@ func (m Mart) missingIndexes(ctx context.Context, needs aggregate.Needs) (warnin
 	if warn(needs.Keys...); needs.Numbered {
 		warn("row_wid")
 	}
+	return warnings, postgres.Classify(err)
+}
+
+// StrayParams warns of the rows of C_ODI_PARAM that announce a program which the
+// configuration lacks. The rows are optional, and decide nothing.
+func (m Mart) StrayParams(ctx context.Context, s Snapshot) ([]string, error) {
+	table := s.Catalog.Control(aggregate.ParamTable)
+	if !table.Exists() {
+		return nil, nil
+	}
+	rows := m.query(ctx, fmt.Sprintf(`
+		SELECT DISTINCT COALESCE(UPPER(TRIM(%s)), ''), COALESCE(TRIM(%s), '') FROM %s WHERE UPPER(TRIM(%s)) = 'TARGET_TABLE_NAME' ORDER BY 1, 2`,
+		table.Quote("scenario_name"), table.Quote("param_value"), table, table.Quote("param_name")))
+	var warnings []string
+	var scenario, target string
+	_, err := pgx.ForEachRow(rows, []any{&scenario, &target}, func() error {
+		if slices.Contains(aggregate.Packages, scenario) && !slices.ContainsFunc(s.Rows, func(row aggregate.Row) bool {
+			return row.Package() == scenario && strings.EqualFold(row.Target(), target)
+		}) {
+			warnings = append(warnings, fmt.Sprintf("C_ODI_PARAM lists %.64q under %s, and the configuration has no such row", target, scenario))
+		}
+		return nil
+	})
 	return warnings, postgres.Classify(err)
 }

@@ -3,7 +3,6 @@ package rollup
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -39,16 +38,18 @@ var columnQueries = map[postgres.Dialect]string{
 func (m Mart) catalog(ctx context.Context, of []aggregate.Row) (aggregate.Catalog, error) {
 	schemas := m.Settings.Schemas
 	c := aggregate.Catalog{Dialect: m.DB.Dialect, Schemas: aggregate.Schemas{Batch: strings.ToLower(schemas.Batch), Mart: strings.ToLower(schemas.Mart)}}
-	rows, _ := m.DB.Query(ctx, fmt.Sprintf(columnQueries[c.Dialect],
+	rows := m.query(ctx, fmt.Sprintf(columnQueries[c.Dialect],
 		m.list(c.Schemas.Batch, c.Schemas.Mart), m.list(aggregate.TableNames(of, m.Settings.Rename)...)))
 	var t aggregate.Table
 	var column aggregate.Column
+	seen := map[string]aggregate.Table{}
 	_, err := pgx.ForEachRow(rows, []any{&t.Schema, &t.Name, &column.Name, &column.Type, &column.Automatic}, func() error {
-		if n := len(c.Tables); n == 0 || c.Tables[n-1].String() != t.String() {
-			if i := slices.IndexFunc(c.Tables, func(other aggregate.Table) bool { return strings.EqualFold(other.String(), t.String()) }); i >= 0 {
-				return fault.Permanentf("the tables %s and %s differ only in letter case; rename one", c.Tables[i], t)
+		if n := len(c.Tables); n == 0 || c.Tables[n-1].Schema != t.Schema || c.Tables[n-1].Name != t.Name {
+			folded := strings.ToLower(t.String())
+			if other, ok := seen[folded]; ok {
+				return fault.Permanentf("the tables %s and %s differ only in letter case; rename one", other, t)
 			}
-			c.Tables = append(c.Tables, t)
+			c.Tables, seen[folded] = append(c.Tables, t), t
 		}
 		last := &c.Tables[len(c.Tables)-1]
 		last.Columns = append(last.Columns, column)
@@ -85,7 +86,7 @@ func (m Mart) sequences(ctx context.Context, schemas aggregate.Schemas, of []agg
 	if len(names) == 0 {
 		return nil, nil
 	}
-	rows, _ := m.DB.Query(ctx, `
+	rows := m.query(ctx, `
 		SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE relkind = 'S' AND (lower(nspname || '.' || relname) = ANY ($1)
 			OR lower(relname) = ANY ($1) AND (nspname IN ($2, $3) OR pg_table_is_visible(c.oid)))

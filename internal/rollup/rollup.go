@@ -24,6 +24,12 @@ type Mart struct {
 	Settings aggregate.Settings
 }
 
+// query takes one round trip, not two: each step reads the catalog anew. Its rows report its error.
+func (m Mart) query(ctx context.Context, sql string, args ...any) pgx.Rows {
+	rows, _ := m.DB.Query(ctx, sql, append([]any{pgx.QueryExecModeExec}, args...)...)
+	return rows
+}
+
 // Snapshot is the configuration, and the tables that it names, at one moment.
 type Snapshot struct {
 	// Rows is empty before the first run has created the configuration table.
@@ -91,7 +97,7 @@ func (m Mart) rows(ctx context.Context, catalog aggregate.Catalog) ([]aggregate.
 	for _, name := range aggregate.ConfigColumns {
 		columns = append(columns, fmt.Sprintf("COALESCE(CAST(%s AS VARCHAR(65535)), '') AS %s", table.Quote(name), name))
 	}
-	rows, _ := m.DB.Query(ctx, fmt.Sprintf("SELECT %s FROM %s ORDER BY 2, 3, 1 LIMIT %d", strings.Join(columns, ", "), table, maxRows+1))
+	rows := m.query(ctx, fmt.Sprintf("SELECT %s FROM %s ORDER BY 2, 3, 1 LIMIT %d", strings.Join(columns, ", "), table, maxRows+1))
 	all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[aggregate.Row])
 	if len(all) > maxRows {
 		return nil, fault.Permanentf("%s has more than %d rows; split them over several batch schemas", table.Name, maxRows)
@@ -100,29 +106,4 @@ func (m Mart) rows(ctx context.Context, catalog aggregate.Catalog) ([]aggregate.
 	return slices.DeleteFunc(all, func(row aggregate.Row) bool {
 		return strings.TrimSpace(row.SrcTable+row.TgtTable+row.AggregationType) == ""
 	}), postgres.Classify(err)
-}
-
-var scenarios = []string{"PLP_RETAILAGGREGATIONDAILY", "PLP_RETAILAGGREGATIONRECLASS", "PLP_RETAILATTRAGGREGATIONDAILY"}
-
-// StrayParams warns of the rows of C_ODI_PARAM that announce a program which the
-// configuration lacks. The rows are optional, and decide nothing.
-func (m Mart) StrayParams(ctx context.Context, s Snapshot) ([]string, error) {
-	table := s.Catalog.Control(aggregate.ParamTable)
-	if !table.Exists() {
-		return nil, nil
-	}
-	rows, _ := m.DB.Query(ctx, fmt.Sprintf(`
-		SELECT DISTINCT COALESCE(UPPER(TRIM(%s)), ''), COALESCE(TRIM(%s), '') FROM %s WHERE UPPER(TRIM(%s)) = 'TARGET_TABLE_NAME' ORDER BY 1, 2`,
-		table.Quote("scenario_name"), table.Quote("param_value"), table, table.Quote("param_name")))
-	var warnings []string
-	var scenario, target string
-	_, err := pgx.ForEachRow(rows, []any{&scenario, &target}, func() error {
-		if slices.Contains(scenarios, scenario) && !slices.ContainsFunc(s.Rows, func(row aggregate.Row) bool {
-			return row.Package() == scenario && strings.EqualFold(row.Target(), target)
-		}) {
-			warnings = append(warnings, fmt.Sprintf("C_ODI_PARAM lists %.64q under %s, and the configuration has no such row", target, scenario))
-		}
-		return nil
-	})
-	return warnings, postgres.Classify(err)
 }

@@ -34,7 +34,7 @@ func (m Mart) Verify(ctx context.Context, s Snapshot, script aggregate.Script) (
 	if query == "" || batches == 0 {
 		return 0, nil, ErrNoBatch
 	}
-	rows, _ := m.DB.Query(ctx, fmt.Sprintf("%s LIMIT %d", query, MaxDifferences))
+	rows := m.query(ctx, fmt.Sprintf("%s LIMIT %d", query, MaxDifferences))
 	found, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (d state.Difference, err error) {
 		err = row.Scan(&d.Kind, &d.Key, &d.Detail)
 		d.Key = script.Row.Target() + ": " + d.Key

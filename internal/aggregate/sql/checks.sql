@@ -158,12 +158,11 @@ FROM (SELECT {{$.Keys.Names}}, {{.}} AS misfit FROM agg_rows r) r
 WHERE misfit IS NOT NULL ORDER BY 2 LIMIT 10;
 {{- end}}
 
-{{with .Weightless -}}
+{{if .Weightless -}}
 INSERT INTO agg_notes
-SELECT 'stop', 'the average ' || weightless || ' at ' || {{$.Describe "r"}}
+SELECT 'stop', 'the average ' || agg_weightless || ' at ' || {{.Describe "r"}}
     || ' was not made here, so its weight is unknown; set it to NULL to start it afresh from this batch'
-FROM (SELECT {{$.Keys.Names}}, {{.}} AS weightless FROM agg_rows r) r
-WHERE weightless IS NOT NULL ORDER BY 2 LIMIT 10;
+FROM agg_rows r WHERE agg_weightless IS NOT NULL ORDER BY 2 LIMIT 10;
 {{- end}}
 {{end}}
 

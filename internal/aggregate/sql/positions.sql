@@ -68,12 +68,12 @@ GROUP BY {{.Place.Ordinals}};
 DELETE FROM agg_positions USING agg_later k
 WHERE {{.Place.Equal "agg_positions" "k"}} AND agg_positions.agg_day < k.agg_day;
 
-{{if .Located -}}
+{{if .Finer -}}
 -- An item's position for all locations stands against earlier ones.
 DELETE FROM agg_positions USING {{$pos}} k
 WHERE {{.InPeriods "k"}} AND k.agg_location IS NULL
   AND {{.Holder.Equal "agg_positions" "k"}} AND agg_positions.agg_day < k.agg_day;
-{{- else -}}
+{{- else if not .Located -}}
 -- Positions by location are finer than these, and stand.
 DELETE FROM agg_positions
 WHERE EXISTS (SELECT 1 FROM {{$pos}} k WHERE {{.InPeriods "k"}} AND k.agg_location IS NOT NULL

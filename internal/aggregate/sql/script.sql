@@ -99,10 +99,13 @@ FROM {{.Tgt}} t
 LEFT JOIN agg_batch b ON {{.Keys.Equal "b" "t"}}
 WHERE {{.InPeriods "t"}} AND b.{{.Key}} IS NULL;
 {{end}}
--- Work out each row's new values{{if not .Reclass}}, beside its old ones{{end}}.
+-- Work out each row's new values.
 CREATE TEMP TABLE agg_rows AS
 SELECT
-    {{if .Reclass}}{{(and_then (.Keys.From "b") .Values .Kept).As}}{{else}}{{(and_then (.Keys.From "b") .Values .Kept .Old).As}}{{end}},
+    {{(and_then (.Keys.From "b") .Values .Kept).As}},
+    {{- with .Weightless}}
+    {{.}} AS agg_weightless,
+    {{- end}}
     CAST(CASE
         {{- if or .Reclass .Positional}}
         WHEN b.agg_count = 0 THEN CASE WHEN t.{{.Key}} IS NULL THEN 'none' ELSE 'delete' END
@@ -129,9 +132,16 @@ ANALYZE agg_rows ({{.Keys.Names}}, agg_action);
 {{- if not .Reclass}}
 -- Keep the old rows of this batch alone, for a redo.
 DELETE FROM {{.Work "_undo"}} WHERE {{template "applies"}};
-INSERT INTO {{.Work "_undo"}} (agg_action, {{(and_then .Keys .Old).Names}})
-SELECT agg_action, {{(and_then .Keys .Old).Names}}
-FROM agg_rows;
+INSERT INTO {{.Work "_undo"}} (agg_action, {{.Keys.Names}})
+SELECT agg_action, {{.Keys.Names}} FROM agg_rows WHERE agg_action IN ('insert', 'none');
+INSERT INTO {{.Work "_undo"}} (agg_action, {{(and_then .Keys .Others .Kept).Names}})
+SELECT r.agg_action, {{(and_then (.Keys.From "r") (.Others.From "t") (.Kept.From "k")).Exprs}}
+FROM agg_rows r
+JOIN {{.Tgt}} t ON {{.Keys.Equal "t" "r"}}
+{{- if .Kept}}
+LEFT JOIN {{.Work "_sums"}} k ON {{.Keys.Equal "k" "r"}}
+{{- end}}
+WHERE r.agg_action IN ('update', 'delete');
 {{end}}
 -- Merge the rows into the target.
 {{if or .Reclass .Positional -}}
@@ -170,14 +180,14 @@ FROM agg_rows{{if .Reclass}} WHERE agg_action NOT IN ('delete', 'none'){{end}};
 DELETE FROM {{.Tgt}} USING {{$undo}} u
 WHERE {{template "applies"}} AND {{.Keys.Equal .Tgt.Alias "u"}};
 INSERT INTO {{.Tgt}} ({{(and_then .Keys .Others).Names}})
-SELECT {{(and_then (.Keys.From "u") (.Restored .Others)).Exprs}}
+SELECT {{(and_then .Keys .Others).Names}}
 FROM {{$undo}} u WHERE {{template "applies"}} AND agg_action IN ('update', 'delete');
 {{if .Kept -}}
 {{$sums := .Work "_sums" -}}
 DELETE FROM {{$sums}} USING {{$undo}} u
 WHERE {{template "applies"}} AND {{.Keys.Equal $sums.Alias "u"}};
 INSERT INTO {{$sums}} ({{(and_then .Keys .Kept).Names}})
-SELECT {{(and_then (.Keys.From "u") (.Restored .Kept)).Exprs}}
+SELECT {{(and_then .Keys .Kept).Names}}
 FROM {{$undo}} u WHERE {{template "applies"}} AND agg_action = 'update';
 {{end -}}
 {{if .Positional -}}
