@@ -35,7 +35,7 @@ func withNumbers(n int, text, separator string) string {
 
 func retailShapes() []retailShape {
 	const config, target = "ra_batch.w_rtl_aggregation_daily_tmp", "ra_mart.sls_sc_lc_dy_a"
-	n := Scaled(300_000)
+	n := Scaled(200_000)
 	return []retailShape{
 		{name: "Reference sales", facts: n},
 		{name: "Positional facts", facts: n, prepare: "UPDATE " + config + " SET positional_ind = 'Y'"},
@@ -99,46 +99,27 @@ func BenchmarkRetailShapes(b *testing.B) {
 // retailPast copies the first batch's traces, with no effect on its totals.
 const retailPast = `
 INSERT INTO ra_batch.c_aggregation_batches
-SELECT target_table_name, 1 + i, package_name, 'past ' || i, md5(i::text), '', 1, 1, load_date, md5(i::text) FROM ra_batch.c_aggregation_batches, generate_series(1, %[1]d) i;
+SELECT target_table_name, 1 + i, package_name, 'past ' || i, md5(i::text), '', 1, 1, load_date, md5(i::text) FROM ra_batch.c_aggregation_batches, generate_series(1, 100000) i;
 INSERT INTO ra_batch.c_aggregation_totals
-SELECT target_table_name, 1 + i, 'dt_wid ' || -i / 30, column_name, 0 FROM ra_batch.c_aggregation_totals, generate_series(1, %[1]d) i;
+SELECT target_table_name, 1 + i, 'dt_wid ' || -i / 30, column_name, 0 FROM ra_batch.c_aggregation_totals, generate_series(1, 100000) i;
 INSERT INTO ra_batch.c_load_dates
-SELECT package_name, target_table_name, 'past ' || i, load_status, load_date FROM ra_batch.c_load_dates, generate_series(1, %[1]d) i;
-CREATE TEMP TABLE past ON COMMIT DROP AS SELECT r.*, i FROM (SELECT * FROM millrace.runs ORDER BY queued_at DESC LIMIT 1) r, generate_series(1, %[1]d) i;
-UPDATE past SET execution_id = 'past ' || i, run_id = 'past ' || i, workflow_id = 'past ' || i, queued_at = queued_at - i * interval '1 hour';
-ALTER TABLE past DROP i;
-INSERT INTO millrace.runs TABLE past;
-ANALYZE`
+SELECT package_name, target_table_name, 'past ' || i, load_status, load_date FROM ra_batch.c_load_dates, generate_series(1, 100000) i`
 
-// BenchmarkRetailLongPast times the commands after one batch, and after 100,000 into the same target.
+// BenchmarkRetailLongPast gives one target 100,000 earlier batches.
 func BenchmarkRetailLongPast(b *testing.B) {
-	pasts := []int{0, Scaled(100_000)}
-	races := map[string][]Entrant{}
-	commands := []string{"run", "verify", "plan", "status", "rejects"}
-	for _, past := range pasts {
-		c, day := newRetailCase(b), 1
-		c.stage(day, 100_000, 50)
-		c.millrace()
-		c.Exec(fmt.Sprintf(retailPast, past))
-		c.Worker()
-		for _, command := range commands {
-			races[command] = append(races[command], Entrant{fmt.Sprintf("%s, after %d more runs", command, past), func() Lap {
-				args := []string{command, "retail"}
-				switch command {
-				case "run":
-					day++
-					c.stage(day, 100_000, 50)
-					args = append(args, "--batch", fmt.Sprint("day ", day))
-				case "status":
-					args = args[:1]
-				}
-				out := c.Command(args...)
-				require.Zero(b, out.Code, out.Stdout+out.Stderr)
-				return Lap{Took: out.Took}
-			}})
-		}
+	fresh, old := newRetailCase(b), newRetailCase(b)
+	daily := func(name string, c *retailCase) Entrant {
+		return Entrant{name, func() Lap {
+			c.stage(1+c.batches, 100_000, 50)
+			return c.millrace()
+		}}
 	}
-	for _, command := range commands {
-		Race("aggregate: "+command+" with a long past", races[command]...)
+	runs := []Entrant{daily("After one batch", fresh), daily("After 100,000 batches", old)}
+	for _, first := range runs {
+		first.Run()
 	}
+	old.Exec(retailPast)
+	old.Exec("DELETE FROM millrace.runs WHERE status <> 'completed'") // the one run to copy
+	raceWithAPast(b, "aggregate", "retail", fresh.Project, old.Project)
+	Race("aggregate: a daily batch of 100,000 fact rows", runs...)
 }
