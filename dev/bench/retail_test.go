@@ -137,7 +137,7 @@ func BenchmarkRetailDailyBatch(b *testing.B) {
 		return Entrant{fmt.Sprintf("Millrace, target with %d earlier rows", past), func() Lap {
 			day++
 			c.stage(day, facts, 50)
-			c.Exec("UPDATE ra_batch.sls_it_lc_dy_tmp SET dt_wid = dt_wid - 1 WHERE org_wid < 5") // late sales
+			c.Exec("UPDATE ra_batch.sls_it_lc_dy_tmp SET dt_wid = dt_wid - 1 WHERE org_wid % 10 = 1") // late sales
 			return c.millrace()
 		}}
 	}
