@@ -89,7 +89,7 @@ type fill struct{ column, cell int }
 
 // layout is a compiled table. Its first level is the document.
 type layout struct {
-	name   string
+	Table
 	levels []level
 	row    []Cell
 }
@@ -109,7 +109,7 @@ func (l *layout) nearest(path string) (*level, string) {
 }
 
 func (f *Flattener) compile(t Table) layout {
-	l := layout{name: t.Name, levels: []level{{scope: f.scopes[0]}}, row: make([]Cell, len(t.Columns))}
+	l := layout{Table: t, levels: []level{{scope: f.scopes[0]}}, row: make([]Cell, len(t.Columns))}
 	for _, array := range t.Each {
 		parent, path := l.nearest(array)
 		n := parent.top.descend(path, t.Name)

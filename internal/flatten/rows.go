@@ -100,23 +100,31 @@ func (f *Flattener) checkSize() (misfit *Misfit) {
 		for _, level := range t.levels {
 			bound *= float64(max(level.count, 1))
 		}
-		wide := f.dialect.MaxRow > 0 && len(f.text)*len(t.row) > f.dialect.MaxRow
-		if bound <= MaxRows && !wide {
+		measure := f.dialect.RowSize
+		if measure == nil && f.dialect.MaxRow > 0 && len(f.text)*len(t.row) > f.dialect.MaxRow {
+			measure = textSize
+		}
+		if bound <= MaxRows && measure == nil {
 			continue
 		}
 		rows := 0
 		f.Rows(i, func(row Row) bool {
-			size := 0
-			for _, cell := range row.Cells {
-				size += int(cell.End-cell.Start) + 1
-			}
 			if rows++; rows > MaxRows {
-				misfit = &Misfit{t.name, "the document " + tooManyRows}
-			} else if wide && size > f.dialect.MaxRow {
-				misfit = &Misfit{t.name, fmt.Sprintf("a row has %d bytes and the target takes %d", size, f.dialect.MaxRow)}
+				misfit = &Misfit{t.Name, "the document " + tooManyRows}
+			} else if measure != nil {
+				if size := measure(t.Table, row); size > f.dialect.MaxRow {
+					misfit = &Misfit{t.Name, fmt.Sprintf("a row has %d bytes and the target takes %d", size, f.dialect.MaxRow)}
+				}
 			}
 			return misfit == nil
 		})
 	}
 	return misfit
+}
+
+func textSize(_ Table, row Row) (size int) {
+	for _, cell := range row.Cells {
+		size += int(cell.End-cell.Start) + 1
+	}
+	return size
 }

@@ -21,6 +21,8 @@ type Dialect struct {
 	Escape  func(dst, text []byte) []byte
 	// MaxJSON and MaxRow are limits in bytes, or zero.
 	MaxJSON, MaxRow int
+	// RowSize measures a row, for a target in which it does not take the size of its text.
+	RowSize func(Table, Row) int
 	// PaddedKeys is set where keys that differ in trailing spaces are equal.
 	PaddedKeys bool
 }

@@ -4,6 +4,7 @@ package warehouse
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -33,6 +34,8 @@ func (l Layout) CSV(null string) flatten.Dialect {
 	dialect := flatten.Dialect{Null: null, Special: ",\"\r\n", Escape: rowfile.Quote}
 	if l.Dialect == postgres.Redshift {
 		dialect.MaxJSON, dialect.MaxRow, dialect.PaddedKeys = flatten.MaxVarchar, 4_000_000, true
+	} else if slices.ContainsFunc(l.Tables, mayOverflowPage) {
+		dialect.MaxRow, dialect.RowSize = maxTuple, tupleSize
 	}
 	return dialect
 }
@@ -60,6 +63,9 @@ func (l Layout) version(table string) string {
 
 // Check refuses a layout that the warehouse could not hold faithfully.
 func (l Layout) Check() error {
+	if key := l.Root().Columns[l.Root().Position(l.Key)]; l.Dialect == postgres.PostgreSQL && key.Type.Size > maxIndexedKey {
+		return fmt.Errorf("%s is the key, and PostgreSQL indexes at most %d bytes of one; narrow it", key.Name, maxIndexedKey)
+	}
 	for _, t := range l.Tables {
 		if strings.HasPrefix(t.Name, "millrace_") {
 			return fmt.Errorf("table %s: names that start with millrace_ are kept for Millrace's own tables", t.Name)
