@@ -39,19 +39,20 @@ type Stored struct {
 	URL string
 }
 
-func (s *Stored) stored() *Stored { return s }
+// Base lets Start reach what a stand-in embeds.
+func (s *Stored) Base() *Stored { return s }
 
 // Start opens a stand-in that embeds Stored, and serves it until the test ends.
 func Start[S interface {
 	Handler() http.Handler
-	stored() *Stored
+	Base() *Stored
 }](t testing.TB, open func(context.Context, string) (S, error), databaseURL string) S {
 	t.Helper()
 	s, err := open(t.Context(), databaseURL)
 	require.NoError(t, err)
-	t.Cleanup(s.stored().DB.Close)
+	t.Cleanup(s.Base().DB.Close)
 	web := httptest.NewServer(s.Handler())
 	t.Cleanup(web.Close)
-	s.stored().URL = web.URL
+	s.Base().URL = web.URL
 	return s
 }

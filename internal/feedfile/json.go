@@ -133,6 +133,9 @@ func (f *File) readLines() error {
 			if err == nil && j.end() != nil {
 				err = errors.New("more follows the object")
 			}
+			if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+				err = syntax.Err
+			}
 			if err != nil && last {
 				return fmt.Errorf("the last line, %d, is not one JSON object, or %w", line, errCutOff)
 			} else if err != nil {
