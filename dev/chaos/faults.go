@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-etl/millrace/dev/stack"
+	"github.com/millrace-etl/millrace/starter"
 )
 
 type fault struct {
@@ -79,13 +80,18 @@ func (s *storm) reset() {
 	s.undisturbed(func() {
 		for _, run := range slices.Backward(s.past[:len(s.past)-s.random.IntN(min(len(s.past), 4))]) {
 			if steps := s.Steps(run); len(steps) > 0 {
-				again, err := s.Temporal().Reset(s.T.Context(), run, steps[s.random.IntN(len(steps))])
-				require.NoError(s.T, err)
-				s.open = append(s.open, again.WorkflowID)
+				s.open = append(s.open, s.resetTo(run, steps).WorkflowID)
 				return
 			}
 		}
 	})
+}
+
+// resetTo resets a run to one of the steps.
+func (s *storm) resetTo(run starter.Execution, steps []starter.Step) starter.Execution {
+	again, err := s.Temporal().Reset(s.T.Context(), run, steps[s.random.IntN(len(steps))])
+	require.NoError(s.T, err)
+	return again
 }
 
 func (s *storm) restart(server string) {

@@ -6,8 +6,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/millrace-etl/millrace/starter"
 )
 
@@ -55,15 +53,20 @@ func (s *storm) overtake() {
 		newer = s.start()
 	}
 	s.checkAfter(newer)
+	s.replay(old)
+}
 
-	var again starter.Execution
+// replay resets a run to one of its last two steps.
+func (s *storm) replay(run starter.Execution) {
+	var steps []starter.Step
 	s.undisturbed(func() {
-		steps := s.Steps(old)
-		var err error
-		again, err = s.Temporal().Reset(s.T.Context(), old, steps[len(steps)-1-s.random.IntN(min(len(steps), 2))])
-		require.NoError(s.T, err)
+		if steps = s.Steps(run); len(steps) > 0 { // the held request may have been an earlier run's
+			run = s.resetTo(run, steps[max(0, len(steps)-2):])
+		}
 	})
-	s.checkAfter(again)
+	if len(steps) > 0 {
+		s.checkAfter(run)
+	}
 }
 
 // strand starts runs on a changed source until a random request of one is held back.
