@@ -50,7 +50,7 @@ func (a *app) report(cmd *cobra.Command, do func(ctx context.Context, args []str
 // onPipeline completes a reporting command whose argument is a pipeline. The
 // job parameters that its flags set must be ones that the pipeline's kind takes.
 func (a *app) onPipeline(cmd *cobra.Command, in *job.Input, do func(ctx context.Context, p config.Pipeline) error) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), a.completePipeline
+	cmd.Args, cmd.ValidArgsFunction = one("pipeline"), a.completePipeline
 	return a.report(cmd, func(ctx context.Context, args []string) error {
 		in.Pipeline = args[0]
 		if err := a.checkParameters(cmd, *in); err != nil {
@@ -62,6 +62,16 @@ func (a *app) onPipeline(cmd *cobra.Command, in *job.Input, do func(ctx context.
 		}
 		return do(ctx, p)
 	})
+}
+
+// one is cobra.ExactArgs(1) with a message that names the argument.
+func one(argument string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return usagef("name one %s", argument)
+		}
+		return nil
+	}
 }
 
 func (a *app) completePipeline(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {

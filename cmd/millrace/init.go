@@ -24,7 +24,7 @@ func initCommand(a *app) *cobra.Command {
 		Short:     "Write a commented starter configuration",
 		Long:      "Write a commented starter configuration. No file is overwritten.\nThe kinds are " + strings.Join(kinds, ", ") + ".",
 		ValidArgs: kinds,
-		Args:      cobra.ExactArgs(1),
+		Args:      one("kind: " + strings.Join(kinds, ", ")),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if !slices.Contains(kinds, args[0]) {
 				return usagef("%q is not one of %s", args[0], strings.Join(kinds, ", "))

@@ -50,7 +50,7 @@ func takes(kind, flag string) bool { return slices.Contains(workers.Kinds[kind].
 
 // addLimit gives a command that lists things --limit, and returns its reader.
 func addLimit(cmd *cobra.Command, standard uint32, things string) func() int {
-	limit := cmd.Flags().Uint32("limit", standard, "list at most this many "+things+"; 0 lists all")
+	limit := cmd.Flags().Uint32("limit", standard, "list at most `N` "+things+"; 0 lists all")
 	return func() int { return int(min(cmp.Or(*limit, math.MaxInt32), math.MaxInt32)) }
 }
 

@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/jedib0t/go-pretty/v6/table"
 	"github.com/spf13/cobra"
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 
 	"github.com/millrace-etl/millrace/internal/config"
@@ -95,8 +97,10 @@ func (a *app) eachSchedule(verb, short, done string, act func(context.Context, c
 				continue
 			}
 			id := a.temporal.ScheduleID(t)
-			if err := act(ctx, a.temporal.ScheduleClient().GetHandle(ctx, id)); err != nil {
-				return fmt.Errorf("%s %s: %w; has `millrace schedule apply` been run?", verb, id, err)
+			if err := act(ctx, a.temporal.ScheduleClient().GetHandle(ctx, id)); errors.As(err, new(*serviceerror.NotFound)) {
+				return fmt.Errorf("there is no schedule %s yet; run `millrace schedule apply`", id)
+			} else if err != nil {
+				return fmt.Errorf("%s %s: %w", verb, id, err)
 			}
 			changes = append(changes, starter.Change{ID: id, Action: done})
 		}
