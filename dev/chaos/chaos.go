@@ -34,8 +34,9 @@ type Subject struct {
 	// Through lists the variables whose servers are reached through a proxy,
 	// besides Temporal and the state. The last is the target.
 	Through []string
-	// Unfenced is set if the target cannot refuse a stale write, so that the next run must mend it.
-	Unfenced bool
+	// Outwait is for a target that cannot refuse a stale write. It skips the time
+	// after which a run mends that, and such a run then comes before the check.
+	Outwait func()
 	// Change alters the source, before each fault.
 	Change func(*rand.Rand)
 	// Probe, if set, checks after each fault what must hold at any moment.

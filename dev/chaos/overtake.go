@@ -49,7 +49,8 @@ func (s *storm) overtake() {
 		return s.idle()
 	})
 	s.requests = count.seen.Load()
-	if wake(); s.Unfenced {
+	if wake(); s.Outwait != nil {
+		s.undisturbed(s.Outwait)
 		newer = s.start()
 	}
 	s.checkAfter(newer)
