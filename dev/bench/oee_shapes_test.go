@@ -143,5 +143,5 @@ func BenchmarkOEECommands(b *testing.B) {
 	old := sheetShape{rows: 20_000, change: inData(func(number int, row []any) { row[8] = []any{"plenty", row[8]}[number%2] })}.plant(b)
 	fresh.JSON(new(job.Result), 0, "run", "oee", "--worker")
 	require.EqualValues(b, 10_000, old.Result(3, "run", "oee", "--worker").Rejected)
-	raceWithAPast(b, "sheet-bigquery, 20,000 rows", "oee", fresh.Project, old.Project)
+	raceWithAPast(b, "sheet-bigquery, 20,000 rows, the second with 10,000 rejects", "oee", fresh.Project, old.Project)
 }

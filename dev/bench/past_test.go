@@ -21,6 +21,6 @@ func raceWithAPast(b *testing.B, title, pipeline string, fresh, old *rig.Project
 				return Lap{Took: out.Took, PeakMB: out.PeakMB}
 			}}
 		}
-		Race(title+": "+command[0], entrant("After one run", fresh), entrant("After 100,000 runs, with 10,000 rejects", old))
+		Race(title+": "+command[0], entrant("After one run", fresh), entrant("After 100,000 runs", old))
 	}
 }

@@ -116,5 +116,5 @@ func BenchmarkPaymentCommands(b *testing.B) {
 		SELECT project, pipeline, i, now() - interval '31 days' - i * interval '10 seconds', i, i, 'committed', 'public.channel_payment_report',
 			'{order_id,sku}', '{order_item_id,product_name}', 1, '[{"key": ["old", "CUP"], "values": ["item", "Cup"]}]'
 		FROM millrace.pipelines, generate_series(1, 100000) i`)
-	raceWithAPast(b, "payment-match, 10,000 unmapped", "payments", fresh.Project, old.Project)
+	raceWithAPast(b, "payment-match, 10,000 unmapped, the second with as many rejects", "payments", fresh.Project, old.Project)
 }

@@ -104,7 +104,7 @@ func underFire(t *testing.T) chaos.Subject {
 	l.Write("millrace.yaml", configuration+"    "+chaos.Retry+"\n")
 	return chaos.Subject{
 		Project: l.Project, Kind: "payment-match", Input: func() job.Input { return job.Input{Pipeline: pipeline} },
-		Through: []string{"FINANCE_URL", "BQ_URL"},
+		Through: []string{"BQ_URL", "FINANCE_URL"},
 		Change:  l.change, Probe: l.probe, Check: l.check,
 	}
 }

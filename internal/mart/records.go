@@ -84,7 +84,8 @@ func (s *Sheet) Rejects(size int) iter.Seq2[[]state.Reject, error] {
 				continue
 			}
 			row, key := fmt.Sprint("row ", r.row), spellKey(r.key)
-			batch = append(batch, state.Reject{ID: row + " " + key, Key: cmp.Or(key, row), Field: r.column, Reason: r.reason})
+			// Uncloned, the texts would keep the whole record in memory.
+			batch = append(batch, state.Reject{ID: row + " " + key, Key: cmp.Or(key, row), Field: strings.Clone(r.column), Reason: strings.Clone(r.reason)})
 			if left--; len(batch) == size || left == 0 {
 				if !yield(batch, nil) {
 					return

@@ -39,7 +39,7 @@ func playOEE(ctx context.Context) error {
 		return err
 	}
 	fmt.Println("\nThe log in STG.run_jobs and STG.log_tables:")
-	for row, err := range query.Rows(ctx, 0) {
+	for row, err := range query.Rows(ctx) {
 		if err != nil {
 			return err
 		}
