@@ -38,7 +38,7 @@ func underFire(t *testing.T, server string, reclassifies bool) chaos.Subject {
 	}
 	after := func(n int) string { return fmt.Sprintf("%d|%d", n, totals[n]) }
 	return chaos.Subject{
-		Project: s.Project, Kind: "aggregate", Through: []string{"MART_URL", "AWS_ENDPOINT_URL_S3"},
+		Project: s.Project, Kind: "aggregate", Through: []string{"AWS_ENDPOINT_URL_S3", "MART_URL"},
 		Input: func() job.Input {
 			return job.Input{Pipeline: pipeline, Batch: strconv.Itoa(batches), Reclass: reclassifies}
 		},
