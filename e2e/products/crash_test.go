@@ -30,7 +30,8 @@ func underFire(t *testing.T) chaos.Subject {
 	}
 	return chaos.Subject{
 		Project: w.Project, Kind: products.Kind,
-		Through: []string{"NETSUITE_URL", "MAGENTO_URL", "FEED_URL", "AWS_ENDPOINT_URL_DYNAMODB"},
+		Through: []string{"MAGENTO_URL", "FEED_URL", "AWS_ENDPOINT_URL_DYNAMODB", "NETSUITE_URL"},
+		Outwait: func() { w.Exec(`UPDATE millrace.product_records SET doubt = doubt - interval '15 minutes'`) },
 		Input:   func() job.Input { return job.Input{Pipeline: "feed"} },
 		Change: func(r *rand.Rand) {
 			file := map[string]int{}
