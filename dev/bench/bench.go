@@ -5,11 +5,15 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
+
+	"github.com/millrace-etl/millrace/dev/rig"
 )
 
 // Scaled returns an input size under MILLRACE_BENCH_SCALE.
@@ -22,17 +26,32 @@ func setting(name string, standard float64) float64 {
 	return standard
 }
 
-// Lap is one timing. PeakMB is zero where memory is not measured.
+// Lap is one timing. CPU and PeakMB are the program's own, without the servers,
+// and zero where they are not measured.
 type Lap struct {
-	Took   time.Duration
-	PeakMB float64
+	Took, CPU time.Duration
+	PeakMB    float64
 }
 
 // Time times work in this process.
 func Time(work func()) Lap {
-	began := time.Now()
+	began, used := time.Now(), cpu()
 	work()
-	return Lap{Took: time.Since(began)}
+	return Lap{Took: time.Since(began), CPU: cpu() - used}
+}
+
+func cpu() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only on bad arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// Of is the lap of a command.
+func Of(out rig.Output) Lap { return Lap{out.Took, out.CPU, out.PeakMB} }
+
+// PerGB scales a lap's time to a gigabyte.
+func (l Lap) PerGB(bytes float64) Lap {
+	return Lap{Took: time.Duration(float64(l.Took) * 1e9 / bytes), PeakMB: l.PeakMB}
 }
 
 // Entrant is one way of doing the work. Run leaves its setup out of the lap.
@@ -42,25 +61,30 @@ type Entrant struct {
 }
 
 // Race runs the entrants in turn, round after round. It prints, and returns,
-// the median time and the highest memory of each, beside the first one's time.
+// the median lap and the highest memory of each, beside the first one's time.
 func Race(title string, entrants ...Entrant) []Lap {
-	times, results := make([][]time.Duration, len(entrants)), make([]Lap, len(entrants))
+	laps, results := make([][]Lap, len(entrants)), make([]Lap, len(entrants))
 	for range max(1, int(setting("MILLRACE_BENCH_ROUNDS", 3))) {
 		for i, entrant := range entrants {
-			lap := entrant.Run()
-			times[i], results[i].PeakMB = append(times[i], lap.Took), max(results[i].PeakMB, lap.PeakMB)
+			laps[i] = append(laps[i], entrant.Run())
 		}
 	}
-	fmt.Printf("\n%s\n\n| Program | Median | Range | Speed against the first | Peak memory |\n|---|---|---|---|---|\n", title)
-	for i, entrant := range entrants {
-		slices.Sort(times[i])
-		results[i].Took = times[i][len(times[i])/2]
-		memory := ""
-		if results[i].PeakMB > 0 {
-			memory = fmt.Sprintf("%.0f MB", results[i].PeakMB)
-		}
-		fmt.Printf("| %s | %.2f s | %.2f to %.2f s | %.2fx | %s |\n", entrant.Name, results[i].Took.Seconds(),
-			times[i][0].Seconds(), slices.Max(times[i]).Seconds(), results[0].Took.Seconds()/results[i].Took.Seconds(), memory)
+	fmt.Printf("\n%s\n\n| Program | Median | Range | Speed against the first | Own CPU | Peak memory |\n|---|---|---|---|---|---|\n", title)
+	for i, own := range laps {
+		slices.SortFunc(own, func(a, b Lap) int { return cmp.Compare(a.Took, b.Took) })
+		median := own[len(own)/2]
+		median.PeakMB = slices.MaxFunc(own, func(a, b Lap) int { return cmp.Compare(a.PeakMB, b.PeakMB) }).PeakMB
+		results[i] = median
+		fmt.Printf("| %s | %.2f s | %.2f to %.2f s | %.2fx | %s | %s |\n", entrants[i].Name, median.Took.Seconds(),
+			own[0].Took.Seconds(), own[len(own)-1].Took.Seconds(), results[0].Took.Seconds()/median.Took.Seconds(),
+			measured("%.1f s", median.CPU.Seconds()), measured("%.0f MB", median.PeakMB))
 	}
 	return results
+}
+
+func measured(format string, value float64) string {
+	if value == 0 {
+		return ""
+	}
+	return fmt.Sprintf(format, value)
 }

@@ -131,7 +131,7 @@ func BenchmarkOEEShapes(b *testing.B) {
 			for _, file := range oeeTakeFiles(p) { // which ends with its size, uncompressed
 				bytes += int64(binary.LittleEndian.Uint32(file.Content[len(file.Content)-4:]))
 			}
-			return Lap{Took: time.Duration(float64(out.Took) * 1e9 / float64(bytes)), PeakMB: worker.Stop(syscall.SIGTERM).PeakMB}
+			return Lap{Took: out.Took, PeakMB: worker.Stop(syscall.SIGTERM).PeakMB}.PerGB(float64(bytes))
 		}})
 	}
 	Race("sheet-bigquery on other inputs, for each GB read or written", entrants...)

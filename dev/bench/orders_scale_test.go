@@ -118,18 +118,7 @@ func BenchmarkOrderCommands(b *testing.B) {
 	fresh, old := newOrderProject(b, referenceOrders(b, 1000), asWarehouse), newOrderProject(b, referenceOrders(b, 1000), asWarehouse)
 	fresh.deliver(1000)
 	old.deliver(1000)
-	old.Exec(`INSERT INTO millrace.runs SELECT i, project, pipeline, i, i, workflow, input, fingerprint, status,
-			queued_at - i * interval '1 minute', started_at, ended_at, result FROM millrace.runs, generate_series(1, 100000) i;
-		INSERT INTO millrace.rejects SELECT project, pipeline, scope, '10' || lpad(to_hex(i), 8, '0'), 'ORD-' || i, 'orderproduct.sku',
-			'items.sku has 70 bytes and the column holds 64', now(), now(), '' FROM millrace.watermarks, generate_series(1, 10000) i; ANALYZE`)
-	for _, command := range [][]string{{"status"}, {"runs", "orders"}, {"rejects", "orders"}, {"plan", "orders"}, {"verify", "orders", "--worker"}} {
-		entrant := func(name string, p orderProject) Entrant {
-			return Entrant{name, func() Lap {
-				out := p.Command(command...)
-				require.Zero(b, out.Code, out.Stderr)
-				return Lap{out.Took, out.PeakMB}
-			}}
-		}
-		Race(command[0], entrant("After one run", fresh), entrant("After 100,000 runs, with 10,000 rejects", old))
-	}
+	old.Exec(`INSERT INTO millrace.rejects SELECT project, pipeline, scope, '10' || lpad(to_hex(i), 8, '0'), 'ORD-' || i, 'orderproduct.sku',
+		'items.sku has 70 bytes and the column holds 64', now(), now(), '' FROM millrace.watermarks, generate_series(1, 10000) i`)
+	raceWithAPast(b, "mongo-warehouse, with 10,000 rejects", "orders", fresh.Project, old.Project)
 }

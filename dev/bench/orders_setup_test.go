@@ -76,7 +76,7 @@ func (p orderProject) lap(code int, verb string, flags ...string) (Lap, job.Resu
 	p.T.Helper()
 	var result job.Result
 	out := p.JSON(&result, code, append([]string{verb, "orders", "--worker"}, flags...)...)
-	return Lap{out.Took, out.PeakMB}, result
+	return Of(out), result
 }
 
 // deliver runs over the reference day and expects n documents.

@@ -131,7 +131,7 @@ func BenchmarkOrderShapes(b *testing.B) {
 					bytes += int(binary.LittleEndian.Uint32([]byte(file[len(file)-4:])))
 				}
 			}
-			return Lap{time.Duration(float64(lap.Took) * 1e9 / float64(bytes)), lap.PeakMB}
+			return lap.PerGB(float64(bytes))
 		})})
 	}
 	Race("The lake feed on other inputs, for each GB read or written", entrants...)

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,6 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+
+	"github.com/millrace-etl/millrace/dev/rig"
+	"github.com/millrace-etl/millrace/internal/flatten"
 )
 
 func lakeEntrant(b *testing.B, name string, orders *mongo.Collection, n int, keys ...string) Entrant {
@@ -29,6 +33,7 @@ func BenchmarkOrderFeed(b *testing.B) {
 		{"mongoexport, the summary table alone, uncompressed", peer(b, "mongoexport", "--quiet", "--uri", os.Getenv("MONGO_URL"), "--db", "bench",
 			"--collection", orders.Name(), "--type", "csv", "--out", filepath.Join(folder, "export.csv"), "--fields",
 			"orderId,collectionId,createdTime,updatedTime,createdBy,storeId,user.id,totals.sale,totals.discount,totals.tax")},
+		{"Millrace, the summary table alone, uncompressed, published in S3", summaryAlone(b, orders, n)},
 		lakeEntrant(b, "Millrace, five gzip CSV tables published in S3", orders, n),
 		lakeEntrant(b, "Millrace, five Parquet tables published in S3", orders, n, "format: parquet"),
 	}
@@ -41,12 +46,23 @@ func BenchmarkOrderFeed(b *testing.B) {
 }
 
 func peer(b *testing.B, program string, args ...string) func() Lap {
+	p := rig.New(b)
+	p.Env["INGESTR_DISABLE_TELEMETRY"] = "true"
 	return func() Lap {
-		cmd := exec.CommandContext(b.Context(), program, args...)
-		cmd.Env = append(os.Environ(), "INGESTR_DISABLE_TELEMETRY=true", "DISABLE_TELEMETRY=true")
-		return Time(func() {
-			output, err := cmd.CombinedOutput()
-			require.NoError(b, err, string(output))
-		})
+		out := p.StartProgram(program, args...).Wait()
+		require.Zero(b, out.Code, out.Stderr)
+		return Of(out)
 	}
+}
+
+// summaryAlone gives Millrace mongoexport's job.
+func summaryAlone(b *testing.B, orders *mongo.Collection, n int) func() Lap {
+	var schema flatten.File
+	require.NoError(b, json.Unmarshal([]byte(rig.File(b, "examples/orders.tables.json")), &schema))
+	schema.Tables = schema.Tables[:1]
+	return freshly(b, func(t testing.TB) Lap {
+		p := newOrderProject(t, orders, asLake, "compression: none")
+		p.Write("tables.json", schema.String())
+		return p.deliver(n)
+	})
 }

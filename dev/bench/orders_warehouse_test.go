@@ -58,7 +58,7 @@ func BenchmarkOrderFirstLoad(b *testing.B) {
 			p.Exec("CHECKPOINT")
 			lap, result := p.lap(0, "run", "--from", referenceDay.Format(time.DateOnly))
 			require.Equal(t, []string{fmt.Sprint(n)}, p.Rows("SELECT count(*) FROM dashboard.ordersummary"))
-			return Lap{p.during("CopyToWarehouse", result.WorkflowID), lap.PeakMB}
+			return Lap{Took: p.during("CopyToWarehouse", result.WorkflowID), PeakMB: lap.PeakMB}
 		})})
 }
 

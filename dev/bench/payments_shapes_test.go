@@ -95,7 +95,7 @@ func BenchmarkPaymentShapes(b *testing.B) {
 			}
 			took := c.JSON(&result, code, "run", "payments").Took
 			require.EqualValues(b, s.rows, *count)
-			return Lap{Took: time.Duration(float64(took) * 1e9 / c.bytes()), PeakMB: worker.Stop(syscall.SIGTERM).PeakMB}
+			return Lap{Took: took, PeakMB: worker.Stop(syscall.SIGTERM).PeakMB}.PerGB(c.bytes())
 		}})
 	}
 	Race("payment-match on other inputs, for each GB read or written", entrants...)

@@ -148,6 +148,6 @@ func BenchmarkPaymentsAtScale(b *testing.B) {
 	c := newPaymentsCase(b, Scaled(1_000_000))
 	worker := c.Worker()
 	laps := Race(fmt.Sprintf("payment-match: %d payments against %d sales, the stand-in's scan included", c.rows, 5*c.rows),
-		Entrant{"Millrace", func() Lap { return Lap{c.lap(c.millrace).Took, worker.Stop(syscall.SIGTERM).PeakMB} }})
+		Entrant{"Millrace", func() Lap { return Lap{Took: c.lap(c.millrace).Took, PeakMB: worker.Stop(syscall.SIGTERM).PeakMB} }})
 	require.Less(b, laps[0].PeakMB, 256.0)
 }

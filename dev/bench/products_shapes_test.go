@@ -153,7 +153,7 @@ func (s vendorShape) collect(t testing.TB) Lap {
 	var result job.Result
 	out := f.JSON(&result, 3*min(1, s.rejected), "run", "feed", "--stage", "collect", "--worker")
 	require.Equal(t, []int{s.delivered, s.rejected}, []int{int(result.Delivered), int(result.Rejected)})
-	return Lap{time.Duration(float64(out.Took) * 1e9 / float64(read+f.dynamo.written)), out.PeakMB}
+	return Of(out).PerGB(float64(read + f.dynamo.written))
 }
 
 // BenchmarkProductShapes has one round, as there are many shapes.

@@ -61,7 +61,7 @@ func (f *benchFeed) stage(name string, delivered int) Lap {
 	var result job.Result
 	out := f.JSON(&result, 0, "run", "feed", "--stage", name, "--worker")
 	require.EqualValues(f.T, delivered, result.Delivered)
-	return Lap{out.Took, out.PeakMB}
+	return Of(out)
 }
 
 func (f *benchFeed) rows() [][]string {

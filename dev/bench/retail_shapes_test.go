@@ -84,7 +84,7 @@ func (s retailShape) entrant(b *testing.B) Entrant {
 		if s.scanned != "" {
 			bytes += size(s.scanned + " r")
 		}
-		return Lap{time.Duration(float64(lap.Took) * 1e9 / bytes), lap.PeakMB}
+		return lap.PerGB(bytes)
 	}}
 }
 

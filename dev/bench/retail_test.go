@@ -101,7 +101,7 @@ func (c *retailCase) millrace(flags ...string) Lap {
 	var result job.Result
 	took := c.JSON(&result, 0, append([]string{"run", "retail", "--batch", fmt.Sprint(c.batches)}, flags...)...).Took
 	require.Equal(c.T, job.Completed, result.Status)
-	return Lap{took, worker.Stop(syscall.SIGTERM).PeakMB}
+	return Lap{Took: took, PeakMB: worker.Stop(syscall.SIGTERM).PeakMB}
 }
 
 func BenchmarkRetailAgainstHandWrittenSQL(b *testing.B) {
