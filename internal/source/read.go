@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -38,31 +39,39 @@ type reply struct {
 	ends []int
 }
 
+var replies = sync.Pool{New: func() any { return new(reply) }}
+
+func emptyReply() *reply {
+	r, _ := replies.Get().(*reply)
+	r.text, r.ends = r.text[:0], r.ends[:0]
+	return r
+}
+
 // readAhead has the server prepare and send the next reply while visit works
 // through the last one.
 func readAhead(ctx context.Context, cursor *mongo.Cursor, visit func(bson.Raw) error) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	replies := make(chan *reply) // unbuffered, so once one is taken, the one before it is free
+	arrived := make(chan *reply)
 	go func() {
-		defer close(replies)
-		next, spare := new(reply), new(reply)
+		defer close(arrived)
+		r := emptyReply()
 		for cursor.Next(ctx) {
-			next.text = append(next.text, cursor.Current...)
-			if next.ends = append(next.ends, len(next.text)); cursor.RemainingBatchLength() == 0 {
-				replies <- next
-				next, spare = spare, next
-				next.text, next.ends = next.text[:0], next.ends[:0]
+			r.text = append(r.text, cursor.Current...)
+			if r.ends = append(r.ends, len(r.text)); cursor.RemainingBatchLength() == 0 {
+				arrived <- r
+				r = emptyReply()
 			}
 		}
-		replies <- next
+		arrived <- r
 	}()
-	for r := range replies {
+	for r := range arrived {
 		for i, start := 0, 0; i < len(r.ends) && err == nil; i, start = i+1, r.ends[i] {
 			if err = visit(r.text[start:r.ends[i]]); err != nil {
 				stop()
 			}
 		}
+		replies.Put(r)
 	}
 	return cmp.Or(err, classify(cursor.Err()))
 }

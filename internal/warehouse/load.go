@@ -82,7 +82,7 @@ func (w Warehouse) stageAndMerge(ctx context.Context, conn *pgx.Conn, b Batch) (
 		if err := w.stage(ctx, conn, b, "TEMP TABLE", stages[i], files); err != nil {
 			return Loaded{}, err
 		}
-		if i == 0 && w.Dialect == postgres.PostgreSQL && files.Rows <= warmUpTo {
+		if i == 0 && w.Dialect == postgres.PostgreSQL && files.Rows >= warmFrom && files.Rows <= warmUpTo {
 			var keys string
 			if err := conn.QueryRow(ctx, fmt.Sprintf("SELECT array(SELECT %s FROM %s)::text", w.key(), stages[0])).Scan(&keys); err != nil {
 				return Loaded{}, err
@@ -93,8 +93,9 @@ func (w Warehouse) stageAndMerge(ctx context.Context, conn *pgx.Conn, b Batch) (
 	return w.commit(ctx, conn, b, func(tx pgx.Tx) (Loaded, error) { return w.merge(ctx, tx, b, stages) })
 }
 
-// warmUpTo is the largest batch whose pages a server's cache can be expected to keep.
-const warmUpTo = 50_000
+// A smaller batch is staged too soon to gain by warm, and the pages of a larger
+// one would not stay in the server's cache.
+const warmFrom, warmUpTo = 2000, 50_000
 
 // warm has another session read the rows of some keys, while this one stages. In a
 // large warehouse they lie all over, and the merge would fetch each page in turn.
