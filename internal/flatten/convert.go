@@ -13,24 +13,24 @@ import (
 
 // convert appends a value to the text, and returns its numeric form. Where the
 // value does not fit, it says why, without quoting it.
-func (f *Flattener) convert(t Type, v bson.RawValue) (numeric int64, why string) {
+func (f *Flattener) convert(t Type, v value) (numeric int64, why string) {
 	switch t.Kind {
 	case Varchar:
-		return 0, f.convertText(t.Size, v)
+		return 0, f.convertText(t.Size, v.raw())
 	case Decimal, Integer, Bigint:
 		return f.convertExact(t, v)
 	case Timestamp, Date:
-		return f.convertTime(t.Kind, v)
+		return f.convertTime(t.Kind, v.raw())
 	case Double:
 		return f.convertDouble(v)
 	case Boolean:
-		return f.convertBoolean(v)
+		return f.convertBoolean(v.raw())
 	default:
-		return 0, f.convertJSON(v)
+		return 0, f.convertJSON(v.raw())
 	}
 }
 
-func (f *Flattener) convertExact(t Type, v bson.RawValue) (numeric int64, why string) {
+func (f *Flattener) convertExact(t Type, v value) (numeric int64, why string) {
 	n := &f.number
 	if !n.read(v) {
 		return 0, "is " + describe(v.Type) + " that is no finite number"
@@ -50,8 +50,8 @@ func (f *Flattener) convertExact(t Type, v bson.RawValue) (numeric int64, why st
 	return numeric, ""
 }
 
-func (f *Flattener) convertDouble(v bson.RawValue) (bits int64, why string) {
-	value, ok := v.DoubleOK()
+func (f *Flattener) convertDouble(v value) (bits int64, why string) {
+	value, ok := v.raw().DoubleOK()
 	if !ok && f.number.read(v) {
 		value, ok = f.number.double()
 	}

@@ -29,7 +29,7 @@ type Flattener struct {
 	constants     int
 	null, runTime Cell
 
-	id, key, updated, created *bson.RawValue
+	id, key, updated, created *value
 	version                   Version
 	misfit                    *Misfit
 	elements                  int
@@ -79,9 +79,9 @@ func New(schema Schema, fields Fields, dialect Dialect, runTime time.Time) *Flat
 }
 
 // watched makes the walk keep the node's raw value.
-func (n *node) watched() *bson.RawValue {
+func (n *node) watched() *value {
 	if n.watch == nil {
-		n.watch = new(bson.RawValue)
+		n.watch = new(value)
 	}
 	return n.watch
 }
@@ -94,8 +94,8 @@ func (f *Flattener) Read(document bson.Raw) (Version, *Misfit) {
 	for _, s := range f.scopes {
 		s.count, s.cells, s.ranges = 0, s.cells[:0], s.ranges[:0]
 	}
-	f.enter(f.scopes[0], bson.RawValue{Type: bson.TypeEmbeddedDocument, Value: document})
-	if f.version.ID = *f.id; absent(*f.id) {
+	f.enter(f.scopes[0], value{bson.TypeEmbeddedDocument, document})
+	if f.version.ID = f.id.raw(); absent(*f.id) {
 		f.version.ID = bson.RawValue{Type: bson.TypeNull}
 	}
 	misfit := cmp.Or(f.readKey(), f.readTime(), f.misfit)
@@ -108,7 +108,7 @@ func (f *Flattener) Read(document bson.Raw) (Version, *Misfit) {
 func (f *Flattener) readKey() *Misfit {
 	if cell := f.scopes[0].cells[f.keyCell]; f.keyKind != Varchar && !cell.Null() {
 		f.version.Key = f.text[cell.Start:cell.End]
-	} else if text, ok := plain(f.keyText[:0], *f.key); ok {
+	} else if text, ok := plain(f.keyText[:0], f.key.raw()); ok {
 		f.version.Key, _ = mend(text)
 	}
 	switch key := f.version.Key; {
@@ -126,7 +126,7 @@ func (f *Flattener) readTime() *Misfit {
 		path, v = f.fields.Created, *f.created
 	}
 	var ok bool
-	switch f.version.Time, ok = f.fields.Times.Millis(v); {
+	switch f.version.Time, ok = f.fields.Times.Millis(v.raw()); {
 	case absent(v):
 		return &Misfit{path, path + " is missing, so no window holds the document"}
 	case !ok:

@@ -28,17 +28,17 @@ type Sample struct {
 
 // Add takes in a document.
 func (s *Sample) Add(document bson.Raw) {
-	s.add(bson.RawValue{Type: bson.TypeEmbeddedDocument, Value: document}, 0)
+	s.add(value{bson.TypeEmbeddedDocument, document}, 0)
 }
 
-func (s *Sample) add(v bson.RawValue, depth int) {
+func (s *Sample) add(v value, depth int) {
 	if absent(v) {
 		return
 	}
 	if s.types == nil {
 		s.types, s.fields = map[bson.Type]bool{}, map[string]*Sample{}
 	}
-	text, scalar := plain(nil, v)
+	text, scalar := plain(nil, v.raw())
 	container := v.Type == bson.TypeArray || v.Type == bson.TypeEmbeddedDocument
 	if !scalar && (!container || depth > maxInferredDepth) {
 		v.Type, container = bson.TypeBinary, false // which only json holds
@@ -46,7 +46,7 @@ func (s *Sample) add(v bson.RawValue, depth int) {
 		v.Type = bson.TypeString
 	}
 	s.types[v.Type], s.bytes = true, max(s.bytes, len(text))
-	if n := new(number); v.IsNumber() && n.read(v) {
+	if n := new(number); v.raw().IsNumber() && n.read(v) {
 		s.scale, s.whole = max(s.scale, -n.exponent), max(s.whole, len(n.digits)+n.exponent)
 	}
 	if !container {

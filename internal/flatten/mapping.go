@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"go.mongodb.org/mongo-driver/v2/bson"
 )
 
 // scope is the document, or an array that some table has rows for. It holds
@@ -35,7 +33,7 @@ type node struct {
 	path   string
 	slots  []slot
 	each   *scope
-	watch  *bson.RawValue
+	watch  *value
 
 	children map[string]*node
 	named    bool  // some child is a field, not a position

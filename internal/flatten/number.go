@@ -20,30 +20,30 @@ type number struct {
 
 // read takes any finite number, or text that spells one. A double counts as its
 // shortest form.
-func (n *number) read(v bson.RawValue) bool {
+func (n *number) read(v value) bool {
 	n.digits, n.exponent = n.digits[:0], 0
 	switch v.Type {
 	case bson.TypeInt32, bson.TypeInt64:
-		value := v.AsInt64()
-		magnitude := uint64(value)
-		if n.negative = value < 0; n.negative {
+		whole := v.raw().AsInt64()
+		magnitude := uint64(whole)
+		if n.negative = whole < 0; n.negative {
 			magnitude = -magnitude
 		}
 		n.digits = strconv.AppendUint(n.digits, magnitude, 10)
 	case bson.TypeDouble:
-		if !n.readDouble(v.Double()) {
+		if !n.readDouble(v.raw().Double()) {
 			return false
 		}
 	case bson.TypeDecimal128:
 		const bias, exponentAt = 6176, 49
 		high, low := binary.LittleEndian.Uint64(v.Value[8:]), binary.LittleEndian.Uint64(v.Value)
 		if high>>61&3 == 3 || high&(1<<exponentAt-1) != 0 { // not finite, or over 64 bits
-			return n.readText(v.Decimal128().String())
+			return n.readText(v.raw().Decimal128().String())
 		}
 		n.negative, n.exponent = high>>63 == 1, int(high<<1>>(exponentAt+1))-bias
 		n.digits = strconv.AppendUint(n.digits, low, 10)
 	case bson.TypeString:
-		return n.readText(v.StringValue())
+		return n.readText(v.raw().StringValue())
 	default:
 		return false
 	}

@@ -8,6 +8,14 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 )
 
+// value is a bson.RawValue that is small enough to stay in registers.
+type value struct {
+	Type  bson.Type
+	Value []byte
+}
+
+func (v value) raw() bson.RawValue { return bson.RawValue{Type: v.Type, Value: v.Value} }
+
 // field is the start of the content of a document or an array. MongoDB stores
 // only valid BSON, so lengths are trusted.
 type field []byte
@@ -46,12 +54,12 @@ func (f field) end(start int) int {
 }
 
 // fields yields the names and values in a document or an array.
-func fields(container []byte) iter.Seq2[[]byte, bson.RawValue] {
-	return func(yield func([]byte, bson.RawValue) bool) {
+func fields(container []byte) iter.Seq2[[]byte, value] {
+	return func(yield func([]byte, value) bool) {
 		for rest := field(container[4 : len(container)-1]); len(rest) > 0; {
 			start := rest.start()
 			end := rest.end(start)
-			if !yield(rest[1:start-1], bson.RawValue{Type: bson.Type(rest[0]), Value: rest[start:end]}) {
+			if !yield(rest[1:start-1], value{bson.Type(rest[0]), rest[start:end]}) {
 				return
 			}
 			rest = rest[end:]
@@ -62,12 +70,12 @@ func fields(container []byte) iter.Seq2[[]byte, bson.RawValue] {
 // emptySize is that of a document or an array with nothing in it.
 const emptySize = 5
 
-func absent(v bson.RawValue) bool {
+func absent(v value) bool {
 	return v.Type == 0 || v.Type == bson.TypeNull || v.Type == bson.TypeUndefined
 }
 
 // enter adds an element to a scope and reads it.
-func (f *Flattener) enter(s *scope, v bson.RawValue) {
+func (f *Flattener) enter(s *scope, v value) {
 	if f.elements++; f.elements > MaxRows {
 		f.refuse(s.top.column, s.top.path, tooManyRows)
 		return
@@ -84,7 +92,7 @@ func (f *Flattener) enter(s *scope, v bson.RawValue) {
 
 // visit reads a value into the latest element of a scope. It goes on past a
 // misfit, to find the document's key.
-func (f *Flattener) visit(s *scope, n *node, v bson.RawValue) {
+func (f *Flattener) visit(s *scope, n *node, v value) {
 	if absent(v) {
 		return
 	}
@@ -115,7 +123,7 @@ func (f *Flattener) visit(s *scope, n *node, v bson.RawValue) {
 	}
 }
 
-func (f *Flattener) visitEach(parent, s *scope, v bson.RawValue) {
+func (f *Flattener) visitEach(parent, s *scope, v value) {
 	first := s.count
 	if v.Type != bson.TypeArray {
 		f.enter(s, v)
@@ -127,7 +135,7 @@ func (f *Flattener) visitEach(parent, s *scope, v bson.RawValue) {
 	parent.ranges[(parent.count-1)*parent.arrays+s.place] = extent{first, s.count}
 }
 
-func (f *Flattener) visitChildren(s *scope, n *node, v bson.RawValue) {
+func (f *Flattener) visitChildren(s *scope, n *node, v value) {
 	array, object := v.Type == bson.TypeArray, v.Type == bson.TypeEmbeddedDocument
 	switch {
 	case n.named && array && len(v.Value) > emptySize:
@@ -152,7 +160,7 @@ func (f *Flattener) visitChildren(s *scope, n *node, v bson.RawValue) {
 			end := rest.end(start)
 			if child != nil {
 				*guess, guess, single = child, &child.follower, single && child != n.first
-				f.visit(s, child, bson.RawValue{Type: bson.Type(rest[0]), Value: rest[start:end]})
+				f.visit(s, child, value{bson.Type(rest[0]), rest[start:end]})
 			}
 			rest = rest[end:]
 		}
