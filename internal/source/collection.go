@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/millrace-etl/millrace/internal/fault"
 	"github.com/millrace-etl/millrace/internal/flatten"
@@ -30,17 +32,15 @@ func (db *Database) Collection(name string, fields flatten.Fields) Collection {
 // MongoDB itself reads a missing one as empty.
 func (c Collection) Clock(ctx context.Context) (time.Time, error) {
 	db := c.coll.Database()
-	names, err := db.ListCollectionNames(ctx, bson.M{"name": c.coll.Name()}, options.ListCollections().SetAuthorizedCollections(true))
-	if err != nil {
-		return time.Time{}, classify(err)
-	}
-	if len(names) == 0 {
-		return time.Time{}, fault.Permanentf("the MongoDB database %s has no collection %s; correct source.collection or the connection's database", db.Name(), c.coll.Name())
-	}
 	var hello struct {
 		LocalTime time.Time `bson:"localTime"`
 	}
-	err = db.RunCommand(ctx, bson.M{"hello": 1}).Decode(&hello)
+	var asking errgroup.Group
+	asking.Go(func() error { return db.RunCommand(ctx, bson.M{"hello": 1}).Decode(&hello) })
+	names, err := db.ListCollectionNames(ctx, bson.M{"name": c.coll.Name()}, options.ListCollections().SetAuthorizedCollections(true))
+	if err = cmp.Or(err, asking.Wait()); err == nil && len(names) == 0 {
+		err = fault.Permanentf("the MongoDB database %s has no collection %s; correct source.collection or the connection's database", db.Name(), c.coll.Name())
+	}
 	return hello.LocalTime.UTC(), classify(err)
 }
 
