@@ -103,9 +103,7 @@ func (s *storm) restart(server string) {
 // the test's own calls.
 func (s *storm) undisturbed(work func()) {
 	defer s.lock(syscall.LOCK_SH).Close()
-	if s.DB.Ping(s.T.Context()) != nil {
-		s.DB.Reset()
-	}
+	s.DB.Reset() // any of its connections may be from before a restart
 	work()
 }
 
