@@ -102,8 +102,8 @@ const warmFrom, warmUpTo = 2000, 50_000
 func (w Warehouse) warm(ctx context.Context, keys string) {
 	for _, t := range w.Tables {
 		// ctid keeps the scan from stopping at the index. If this fails, the merge is only slower.
-		_, _ = w.DB.Exec(ctx, fmt.Sprintf("SET LOCAL random_page_cost = 1; SET LOCAL jit = off; SELECT count(ctid) FROM %s WHERE %s = ANY (%s)",
-			w.name(t.Name), w.key(), w.Dialect.Literal(keys)))
+		_, _ = w.DB.Exec(ctx, fmt.Sprintf("%s; SELECT count(ctid) FROM %s WHERE %s = ANY (%s)",
+			preferIndexes, w.name(t.Name), w.key(), w.Dialect.Literal(keys)))
 	}
 }
 

@@ -11,6 +11,9 @@ import (
 	"github.com/millrace-etl/millrace/internal/postgres"
 )
 
+// preferIndexes has PostgreSQL use the key indexes, so that a small batch costs by its own size.
+const preferIndexes = "SET LOCAL random_page_cost = 1; SET LOCAL jit = off"
+
 // merge replaces each staged document that is newer than the stored one, or as
 // new and different.
 func (w Warehouse) merge(ctx context.Context, tx pgx.Tx, b Batch, stages []string) (Loaded, error) {
@@ -21,8 +24,8 @@ func (w Warehouse) merge(ctx context.Context, tx pgx.Tx, b Batch, stages []strin
 			s.exec("ANALYZE %s (%s)", table, key)
 		}
 	}
-	if w.Dialect == postgres.PostgreSQL { // a small batch should use the key indexes, and cost by its own size
-		s.exec("SET LOCAL random_page_cost = 1; SET LOCAL jit = off; SET LOCAL work_mem = '64MB'")
+	if w.Dialect == postgres.PostgreSQL {
+		s.exec("%s; SET LOCAL work_mem = '64MB'", preferIndexes)
 	}
 	if tombstones := len(w.Tables); b.Tables[tombstones].Rows > 0 {
 		analyze(stages[tombstones])
